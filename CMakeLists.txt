@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.22)
+project(sardonyx VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SARDONYX_TESTS "Build the C++ tests and the kernel benchmarks" OFF)
+option(SARDONYX_PYTHON "Build the Python extension" OFF)
+set(SARDONYX_ONLY_ISA "" CACHE STRING "Compile the kernels for this one Highway target, such as AVX2, for quick rebuilds")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# A fused multiply-add rounds differently, so it is used only where a kernel asks for one.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno)
+
+include(cmake/dependencies.cmake)
+add_subdirectory(src)
+if(SARDONYX_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,87 @@
+#include "cpu/backend.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/families.h"
+#include "cpu/kernels/isa.h"
+#include "cpu/lower.h"
+#include "runtime/evaluate.h"
+
+namespace sardonyx::cpu {
+namespace {
+
+KernelTable all_kernels() {
+  const std::initializer_list<KernelTable> families = {
+      // Arithmetic
+
+      // Movement and indexing
+
+      // Matrices
+
+      // Images
+
+      // Control flow and containers
+
+      // Classical models, text and quantization
+  };
+  KernelTable table;
+  for (const KernelTable& family : families) table.insert(table.end(), family.begin(), family.end());
+  return table;
+}
+
+class HostQueue final : public Queue {
+ public:
+  std::shared_ptr<void> allocate(size_t bytes) override { return sardonyx::allocate(bytes); }
+  std::shared_ptr<void> allocate_arena(size_t bytes) override { return allocate_lasting(bytes); }
+  void copy(void* to, Device /*to_device*/, const void* from, Device /*from_device*/, size_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
+  void execute(Plan& /*plan*/, std::span<void* const> /*addresses*/, FunctionRef<void()> steps) override {
+    steps();
+  }
+  void finish() override {}
+};
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend() { select_isa(); }
+
+  std::string_view name() const override { return "CPUExecutionProvider"; }
+  Device device() const override { return {}; }
+  void lower(Graph& graph, bool optimize) const override {
+    cpu::lower(graph, optimize, [&](const Node& node) {
+      const KernelEntry* entry = find(node.op);
+      return entry != nullptr && entry->accepts_epilogue(node);
+    });
+  }
+  bool supports(const Node& node) const override { return find(node.op) != nullptr; }
+  Kernel prepare(Preparation& preparation) const override {
+    const Op& op = preparation.operation().op;
+    const KernelEntry* entry = find(op);
+    if (entry == nullptr) fail(ErrorCode::kNotImplemented, "there is no CPU kernel for {}", op.def().name);
+    return entry->prepare(preparation);
+  }
+  std::unique_ptr<Queue> make_queue() const override { return std::make_unique<HostQueue>(); }
+
+ private:
+  const KernelEntry* find(const Op& op) const {
+    const auto entry = std::ranges::find(kernels_, &op.def(), [](const KernelEntry& e) { return &e.op(); });
+    return entry != kernels_.end() ? &*entry : nullptr;
+  }
+
+  KernelTable kernels_ = all_kernels();
+};
+
+}  // namespace
+
+std::shared_ptr<const Backend> backend() {
+  static const auto instance = std::make_shared<const CpuBackend>();
+  return instance;
+}
+
+std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) {
+  return sardonyx::evaluate(Target{.backends = {backend()}}, operation, inputs);
+}
+
+}  // namespace sardonyx::cpu

@@ -1,0 +1,14 @@
+#include "cpu/lower.h"
+
+#include "passes/passes.h"
+
+namespace sardonyx::cpu {
+
+void lower(Graph& graph, bool optimize, FunctionRef<bool(const Node&)> accepts_epilogue) {
+  widen_floats(graph, [](const Node&, size_t) { return false; });
+  if (!optimize) return;
+  fold_constants(graph);
+  fuse_elementwise(graph, accepts_epilogue);
+}
+
+}  // namespace sardonyx::cpu

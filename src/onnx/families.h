@@ -1,0 +1,23 @@
+#pragma once
+
+// The families of ONNX operators, one file each in ops/. families.cc lists them.
+
+#include "onnx/import.h"
+
+namespace sardonyx::onnx {
+
+const std::vector<Family>& all_families();
+
+// Arithmetic
+
+// Movement and indexing
+
+// Matrices
+
+// Images
+
+// Control flow and containers
+
+// Classical models, text and quantization
+
+}  // namespace sardonyx::onnx

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "ir/builder.h"
+
+namespace sardonyx {
+
+/// (a, b): [..., M, K] times [..., K, N], with the leading axes broadcast. Both have rank 2 or more.
+struct MatMul {
+  static const OpDef def;
+  bool transpose_a = false;  ///< Its last two axes are swapped.
+  bool transpose_b = false;
+
+  std::string describe() const { return std::string(transpose_a ? "T" : "N") + (transpose_b ? "T" : "N"); }
+  bool operator==(const MatMul&) const = default;
+};
+
+/// NumPy's matmul, which takes vectors too.
+Val matmul(Val a, Val b);
+
+}  // namespace sardonyx

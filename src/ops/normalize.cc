@@ -1,0 +1,38 @@
+#include "ops/normalize.h"
+
+#include "ir/infer.h"
+
+namespace sardonyx {
+namespace {
+
+void infer_softmax(Infer& s) {
+  require(is_float(s.in(0).dtype), "expected floats, got {}", s.in(0).dtype);
+  normalize_axis(s.attrs<Softmax>().axis, s.in(0).rank());
+  s.add(s.in(0));
+}
+
+void infer_layer_norm(Infer& s) {
+  const Type& x = s.in(0);
+  require(is_float(x.dtype) && x.rank() > 0, "expected rows of floats, got {}", x);
+  for (const size_t i : {1, 2}) {
+    if (!s.has(i)) continue;
+    require(s.in(i).dtype == x.dtype && s.in(i).rank() == 1 && may_equal(s.in(i).dim(0), x.dim(-1)),
+            "the scale and bias must fit the rows of {}, but one is {}", x, s.in(i));
+  }
+  s.add(x);
+}
+
+}  // namespace
+
+const OpDef Softmax::def = {.name = "Softmax", .infer = infer_softmax};
+const OpDef LayerNorm::def = {.name = "LayerNorm", .infer = infer_layer_norm};
+
+Val softmax(Val x, int axis, bool log) {
+  return x.builder().add(Softmax{normalize_axis(axis, x.rank()), log}, {x});
+}
+
+Val layer_norm(Val x, Val scale, Val bias, double epsilon, bool centered) {
+  return x.builder().add(LayerNorm{epsilon, centered}, {x, scale, bias});
+}
+
+}  // namespace sardonyx

@@ -1,0 +1,13 @@
+#pragma once
+
+// The families of rules that every back end shares, one file each in rules/. `simplify` lists them.
+
+#include "passes/pattern.h"
+
+namespace sardonyx {
+
+Rules algebra_rules();
+
+Rules activation_rules();
+
+}  // namespace sardonyx

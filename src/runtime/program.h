@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "runtime/backend.h"
+
+namespace sardonyx {
+
+/// A compiled graph. It never changes, and any number of threads may run it: each run borrows a context
+/// with its own arena and plans.
+class Program {
+ public:
+  /// Optimizes the graph in place, and reads and packs its weights. After that nothing needs the model's
+  /// file.
+  Program(std::shared_ptr<Graph> graph, Target target);
+  ~Program();
+
+  /// The inputs must have the graph's input types, and `run.team` the target's number of threads. The outputs
+  /// may share memory with the inputs, with constants and with each other: see `Value::unshare`.
+  void run(Run& run, std::span<const Value> inputs, std::span<Value> outputs) const;
+
+  const Graph& graph() const;
+  /// The graph as text, with the place where each node runs.
+  std::string describe() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<const Impl> impl_;
+};
+
+}  // namespace sardonyx
