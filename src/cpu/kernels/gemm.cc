@@ -1,0 +1,331 @@
+#include "cpu/kernels/gemm.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "cpu/kernels/denormals.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/gemm.cc"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace sardonyx::cpu::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+
+constexpr int kLanes = static_cast<int>(hn::MaxLanes(Floats()));
+// With 16 registers a tile has 6 x 2 sums, 2 vectors of B and a broadcast; with 32 it has 6 x 4 sums.
+constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+constexpr int kWidth = kPanelVectors * kLanes;
+constexpr int kLineBytes = 64;
+constexpr int kUnroll = 4;
+// In each unrolled round: enough to fetch a whole panel in the time of two tiles.
+constexpr int kPrefetches = std::max<int>(1, kUnroll* kWidth * sizeof(float) / kLineBytes / 2);
+
+// A column of tiles: some rows of the product, by the columns of one tile.
+struct Strip {
+  int64_t row;
+  int64_t tiles;
+  const float* b;
+  float* c;  // at `row`, as is `finish`
+  int64_t c_stride;
+  Finish finish;
+  uintptr_t prefetch;  // no pointer, as it may run off the end
+  uintptr_t prefetch_step;
+};
+
+#define SARDONYX_UNROLLED _Pragma("GCC unroll 8")
+
+template <int kRows, int kVectors>
+HWY_INLINE void add_products(const float* const (&a)[kRows], int64_t k, const float* b, int64_t panel_stride,
+                             Vector (&sums)[kRows][kVectors]) {
+  const Floats d;
+  Vector weights[kVectors];
+  SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) {
+    weights[v] = hn::LoadU(d, b + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
+  }
+  SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) {
+    const Vector element = hn::Set(d, a[r][k]);
+    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] =
+        hn::MulAdd(element, weights[v], sums[r][v]);
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void add_matrix(const float* from, int64_t stride, Vector (&sums)[kRows][kVectors]) {
+  SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r, from += stride) {
+    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      sums[r][v] = hn::Add(sums[r][v], hn::LoadU(Floats(), from + v * kLanes));
+    }
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void clamp(float lowest, float highest, Vector (&sums)[kRows][kVectors]) {
+  const Vector low = hn::Set(Floats(), lowest);
+  const Vector high = hn::Set(Floats(), highest);
+  SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) {
+    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      const Vector raised = hn::IfThenElse(hn::Lt(sums[r][v], low), low, sums[r][v]);
+      sums[r][v] = hn::IfThenElse(hn::Lt(high, raised), high, raised);
+    }
+  }
+}
+
+// A tile of few rows spans several panels, to have enough sums to hide the latency of a multiply-add.
+template <int kRows, int kVectors>
+void run_strip(const Gemm& g, const Strip& strip) {
+  const Floats d;
+  const Finish& finish = strip.finish;
+  const bool clamps = finish.clamps();
+  const int64_t depth = g.depth;
+  const int64_t b_stride = g.b.row_stride;
+  const int64_t panel_stride = g.b.panel_stride;
+  const uintptr_t prefetch_step = strip.prefetch_step;
+  uintptr_t prefetch = strip.prefetch;
+
+  for (int64_t done = 0; done < strip.tiles * kRows; done += kRows) {
+    float* c = strip.c + done * strip.c_stride;
+    Vector sums[kRows][kVectors];
+    SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) {
+      SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::Zero(d);
+    }
+    if (g.accumulate) add_matrix(c, strip.c_stride, sums);
+
+    const float* b = strip.b;
+    for (int64_t segment = 0; segment < g.segments; ++segment) {
+      const int64_t row = strip.row + done;
+      const float* a[kRows];
+      if (g.a_segments != nullptr) {
+        SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) a[r] =
+            g.a_segments[(row + r) * g.segments + segment];
+      } else {
+        SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) a[r] = g.a + (row + r) * g.a_stride;
+      }
+      int64_t k = 0;
+      for (; k + kUnroll <= depth; k += kUnroll) {
+        SARDONYX_UNROLLED for (int i = 0; i < kPrefetches; ++i, prefetch += prefetch_step) {
+          __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
+        }
+        SARDONYX_UNROLLED for (int i = 0; i < kUnroll; ++i, b += b_stride) {
+          add_products(a, k + i, b, panel_stride, sums);
+        }
+      }
+      _Pragma("GCC unroll 1") for (; k < depth; ++k, b += b_stride) add_products(a, k, b, panel_stride, sums);
+    }
+
+    if (finish.bias != nullptr) add_matrix(finish.bias, 0, sums);
+    if (finish.residual != nullptr) {
+      add_matrix(finish.residual + done * finish.residual_stride, finish.residual_stride, sums);
+    }
+    if (clamps) clamp(finish.low, finish.high, sums);
+    const int64_t c_stride = strip.c_stride;
+    SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r, c += c_stride) {
+      SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[r][v], d, c + v * kLanes);
+    }
+  }
+}
+
+using RunStrip = void (*)(const Gemm&, const Strip&);
+
+template <int... kIndex>
+constexpr std::array<RunStrip, sizeof...(kIndex)> list_strips(std::integer_sequence<int, kIndex...>) {
+  return {run_strip<kIndex / kPanelVectors + 1, kIndex % kPanelVectors + 1>...};
+}
+
+RunStrip strip_of(int64_t rows, int64_t vectors) {
+  static constexpr auto kStrips = list_strips(std::make_integer_sequence<int, kTileRows * kPanelVectors>());
+  return kStrips[static_cast<size_t>((rows - 1) * kPanelVectors + vectors - 1)];
+}
+
+// Columns that end inside a vector go through buffers that have room for all of it.
+void run_ragged_strip(const Gemm& g, Strip strip, int64_t tile_rows, int64_t columns) {
+  const auto copy = [&](float* to, int64_t to_stride, const float* from, int64_t from_stride, int64_t rows) {
+    for (int64_t r = 0; r < rows; ++r) std::copy_n(from + r * from_stride, columns, to + r * to_stride);
+  };
+  float c[kTileRows * kWidth] = {};
+  float residual[kTileRows * kWidth] = {};
+  float bias[kWidth] = {};
+  const Finish& finish = strip.finish;
+  Strip tile = strip;
+  tile.tiles = 1;
+  tile.c = c;
+  tile.c_stride = tile.finish.residual_stride = kWidth;
+  if (finish.residual != nullptr) tile.finish.residual = residual;
+  if (finish.bias != nullptr) {
+    copy(bias, 0, finish.bias, 0, 1);
+    tile.finish.bias = bias;
+  }
+  for (int64_t done = 0; done < strip.tiles * tile_rows; done += tile_rows, tile.row += tile_rows) {
+    float* target = strip.c + done * strip.c_stride;
+    if (g.accumulate) copy(c, kWidth, target, strip.c_stride, tile_rows);
+    if (finish.residual != nullptr) {
+      copy(residual, kWidth, finish.residual + done * finish.residual_stride, finish.residual_stride,
+           tile_rows);
+    }
+    strip_of(tile_rows, ceil_div(columns, kLanes))(g, tile);
+    copy(target, strip.c_stride, c, kWidth, tile_rows);
+  }
+}
+
+Strip strip_at(const Gemm& g, int64_t row, int64_t tiles, int64_t column) {
+  const float* b = g.b.data + column / kWidth * g.b.panel_stride;
+  return {row,
+          tiles,
+          b,
+          g.c + row * g.c_stride + column,
+          g.c_stride,
+          g.finish.from(row, column),
+          reinterpret_cast<uintptr_t>(b),
+          0};
+}
+
+// Returns the columns that it did.
+template <int kRows, int kVectors>
+int64_t run_wide_tiles(const Gemm& g) {
+  constexpr int64_t kColumns = int64_t{kVectors} * kLanes;
+  int64_t column = 0;
+  for (; column + kColumns <= g.columns; column += kColumns) {
+    run_strip<kRows, kVectors>(g, strip_at(g, 0, 1, column));
+  }
+  return column;
+}
+
+void multiply(const Gemm& g) {
+  if (g.rows == 0) return;
+  const FlushDenormals flush;
+  int64_t column = 0;
+  if (g.rows == 1) column = run_wide_tiles<1, 8>(g);
+  if (g.rows == 2) column = run_wide_tiles<2, 4>(g);
+  if (column == g.columns) return;
+
+  // Tiles differ by at most one row, since a last one of one or two rows would wait on its own sums.
+  const int64_t tiles = ceil_div(g.rows, kTileRows);
+  const int64_t tall_rows = ceil_div(g.rows, tiles);
+  const int64_t tall_tiles = g.rows - tiles * (tall_rows - 1);
+  // The prefetches are spread evenly over a panel's tiles, so that memory is never idle or swamped.
+  constexpr int64_t kRoundBytes = int64_t{kUnroll} * kWidth * sizeof(float);
+  const int64_t step = std::min<int64_t>(kLineBytes, ceil_div(kRoundBytes / kPrefetches, tiles));
+  const int64_t tile_prefetch_bytes = g.depth / kUnroll * g.segments * kPrefetches * step;
+
+  for (; column < g.columns; column += kWidth) {
+    const int64_t columns = std::min<int64_t>(kWidth, g.columns - column);
+    const auto run = [&](int64_t first_tile, int64_t count, int64_t rows) {
+      Strip strip = strip_at(g, first_tile * tall_rows, count, column);
+      const float* next = column + kWidth < g.columns ? strip.b + g.b.panel_stride : g.next_b;
+      if (next != nullptr && g.b.row_stride == kWidth) {
+        strip.prefetch =
+            reinterpret_cast<uintptr_t>(next) + static_cast<uintptr_t>(first_tile * tile_prefetch_bytes);
+        strip.prefetch_step = static_cast<uintptr_t>(step);
+      }
+      if (columns % kLanes == 0) {
+        strip_of(rows, columns / kLanes)(g, strip);
+      } else {
+        run_ragged_strip(g, strip, rows, columns);
+      }
+    };
+    run(0, tall_tiles, tall_rows);
+    if (tall_tiles < tiles) run(tall_tiles, tiles - tall_tiles, tall_rows - 1);
+  }
+}
+
+void pack_from_rows(const float* source, int64_t stride, int64_t depth, int64_t columns, float* packed,
+                    int64_t panel_stride) {
+  const int64_t whole = columns / kWidth * kWidth;
+  // A few rows at a time, so that both sides move in runs of several cache lines.
+  constexpr int64_t kRun = 8;
+  for (int64_t first = 0; first < depth; first += kRun) {
+    const int64_t last = std::min(first + kRun, depth);
+    float* panel = packed;
+    for (int64_t column = 0; column < whole; column += kWidth, panel += panel_stride) {
+      for (int64_t k = first; k < last; ++k) {
+        std::memcpy(panel + k * kWidth, source + k * stride + column, kWidth * sizeof(float));
+      }
+    }
+    for (int64_t k = first; k < last && whole < columns; ++k) {
+      std::fill_n(panel + k * kWidth, kWidth, 0.0F);
+      std::copy_n(source + k * stride + whole, columns - whole, panel + k * kWidth);
+    }
+  }
+}
+
+HWY_INLINE void transpose_4x4(const float* from, int64_t from_stride, float* to) {
+#if HWY_TARGET == HWY_SCALAR
+  for (int i = 0; i < 16; ++i) to[i / 4 * kWidth + i % 4] = from[i % 4 * from_stride + i / 4];
+#else
+  const hn::FixedTag<float, 4> d;
+  const auto r0 = hn::LoadU(d, from);
+  const auto r1 = hn::LoadU(d, from + from_stride);
+  const auto r2 = hn::LoadU(d, from + 2 * from_stride);
+  const auto r3 = hn::LoadU(d, from + 3 * from_stride);
+  const auto low02 = hn::InterleaveLower(d, r0, r2);
+  const auto low13 = hn::InterleaveLower(d, r1, r3);
+  const auto high02 = hn::InterleaveUpper(d, r0, r2);
+  const auto high13 = hn::InterleaveUpper(d, r1, r3);
+  hn::StoreU(hn::InterleaveLower(d, low02, low13), d, to);
+  hn::StoreU(hn::InterleaveUpper(d, low02, low13), d, to + kWidth);
+  hn::StoreU(hn::InterleaveLower(d, high02, high13), d, to + 2 * kWidth);
+  hn::StoreU(hn::InterleaveUpper(d, high02, high13), d, to + 3 * kWidth);
+#endif
+}
+
+void pack_from_columns(const float* source, int64_t stride, int64_t depth, int64_t columns, float* packed,
+                       int64_t panel_stride) {
+  for (int64_t column = 0; column < columns; column += kWidth, packed += panel_stride) {
+    const float* from = source + column * stride;
+    const int64_t count = std::min<int64_t>(kWidth, columns - column);
+    const int64_t block_columns = count / 4 * 4;
+    const int64_t block_depth = depth / 4 * 4;
+    if (count < kWidth) std::fill_n(packed, depth * kWidth, 0.0F);
+    for (int64_t k = 0; k < block_depth; k += 4) {
+      for (int64_t n = 0; n < block_columns; n += 4)
+        transpose_4x4(from + n * stride + k, stride, packed + k * kWidth + n);
+    }
+    for (int64_t n = 0; n < count; ++n) {
+      for (int64_t k = n < block_columns ? block_depth : 0; k < depth; ++k)
+        packed[k * kWidth + n] = from[n * stride + k];
+    }
+  }
+}
+
+int64_t width_of_panel() { return kWidth; }
+int64_t width_of_vector() { return kLanes; }
+
+#undef SARDONYX_UNROLLED
+
+}  // namespace
+}  // namespace sardonyx::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sardonyx::cpu {
+
+HWY_EXPORT(multiply);
+HWY_EXPORT(pack_from_rows);
+HWY_EXPORT(pack_from_columns);
+HWY_EXPORT(width_of_panel);
+HWY_EXPORT(width_of_vector);
+
+int64_t panel_width() { return HWY_DYNAMIC_DISPATCH(width_of_panel)(); }
+int64_t vector_width() { return HWY_DYNAMIC_DISPATCH(width_of_vector)(); }
+void gemm(const Gemm& product) { HWY_DYNAMIC_DISPATCH(multiply)(product); }
+
+void pack_rows(const float* source, int64_t stride, int64_t depth, int64_t columns, float* packed,
+               int64_t panel_stride) {
+  HWY_DYNAMIC_DISPATCH(pack_from_rows)(source, stride, depth, columns, packed, panel_stride);
+}
+
+void pack_columns(const float* source, int64_t stride, int64_t depth, int64_t columns, float* packed,
+                  int64_t panel_stride) {
+  HWY_DYNAMIC_DISPATCH(pack_from_columns)(source, stride, depth, columns, packed, panel_stride);
+}
+
+}  // namespace sardonyx::cpu
+#endif
