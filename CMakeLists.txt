@@ -19,6 +19,9 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
+if(SARDONYX_PYTHON)
+  add_subdirectory(bindings/python)
+endif()
 if(SARDONYX_TESTS)
   enable_testing()
   add_subdirectory(tests)

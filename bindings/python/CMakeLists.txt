@@ -1,0 +1,23 @@
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
+  src/arrays.cc src/interrupt.cc src/module.cc src/runner.cc src/values.cc)
+target_link_libraries(_core PRIVATE sardonyx Python::NumPy)
+
+# The build folder holds an importable package, for PYTHONPATH=BUILD/python. Its Python files are links, so
+# that editing one needs no build.
+set(package ${PROJECT_BINARY_DIR}/python/sardonyx)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
+file(MAKE_DIRECTORY ${package})
+file(GLOB python_files CONFIGURE_DEPENDS sardonyx/*.py sardonyx/*.pyi sardonyx/py.typed)
+foreach(file IN LISTS python_files)
+  cmake_path(GET file FILENAME name)
+  file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
+endforeach()
+
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION sardonyx)
+endif()

@@ -1,0 +1,214 @@
+"""`InferenceSession`: a loaded model."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+from sardonyx import _core, errors
+from sardonyx.io_binding import IOBinding
+from sardonyx.options import Providers, RunOptions, SessionOptions, merge_providers
+from sardonyx.profiling import Profile
+from sardonyx.value import OrtValue
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    """An input or output, as the model declares it."""
+
+    name: str
+    type: str
+    """In ONNX's spelling, such as "tensor(float)"."""
+    shape: list[Any]
+    """For each axis its size, its name, or None."""
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    producer_name: str
+    graph_name: str
+    graph_description: str
+    domain: str
+    description: str
+    version: int
+    custom_metadata_map: dict[str, str]
+
+
+class InferenceSession:
+    """A model, loaded from a path or from bytes. Any number of threads may run it at once.
+
+    It can be subclassed and pickled, and goes on working after a fork. Keyword arguments beyond
+    the named ones are accepted and ignored, as ONNX Runtime ignores those that it does not know.
+    """
+
+    _sess: _core.Session
+    _providers: list[str]
+    _provider_options: dict[str, dict[str, str]]
+    _profile: Profile | None
+
+    def __init__(
+        self,
+        path_or_bytes: str | bytes | os.PathLike[str],
+        sess_options: SessionOptions | None = None,
+        providers: Providers | None = None,
+        provider_options: Sequence[Mapping[Any, Any]] | None = None,
+        **kwargs: Any,
+    ) -> None:
+        if not isinstance(path_or_bytes, str | bytes | os.PathLike):
+            raise TypeError(f"a model is a path or bytes, got {type(path_or_bytes).__name__}")
+        if not isinstance(sess_options, SessionOptions | None):
+            raise TypeError(f"sess_options must be sardonyx's SessionOptions, got {sess_options!r}")
+        # Clients read these three by name.
+        self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
+        self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
+        self._sess_options = sess_options._snapshot() if sess_options else SessionOptions()
+        self._load(merge_providers(providers, provider_options))
+
+    def run(
+        self,
+        output_names: Iterable[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: RunOptions | None = None,
+    ) -> list[Any]:
+        """Returns the named outputs, or all of them for None or an empty list.
+
+        A tensor is a NumPy array, a sequence a list, a map a dict and an empty optional None.
+        """
+        cancel = run_options._cancel if run_options else None
+        return self._sess.run(output_names, input_feed, cancel)
+
+    # The other ways to run use this, because subclasses give `run` signatures of their own.
+    _run = run
+
+    def run_with_ort_values(
+        self,
+        output_names: Iterable[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        return list(map(OrtValue, self._run(output_names, input_dict_ort_values, run_options)))
+
+    def run_async(
+        self,
+        output_names: Iterable[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callable[[list[Any], Any, str], object],
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Runs on another thread, then calls `callback(outputs, user_data, error)` there.
+
+        `error` is empty on success.
+        """
+        names, feed = list(output_names or ()), dict(input_feed)
+
+        def work() -> None:
+            try:
+                outputs, message = self._run(names, feed, run_options), ""
+            except Exception as error:
+                outputs, message = [], str(error)
+            try:
+                callback(outputs, user_data, message)
+            except Exception as error:  # The pool would swallow it.
+                thread = threading.current_thread()
+                details = type(error), error, error.__traceback__, thread
+                threading.excepthook(threading.ExceptHookArgs(details))
+
+        _background().submit(work)
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(
+        self, iobinding: IOBinding, run_options: RunOptions | None = None
+    ) -> None:
+        iobinding._run(self, run_options)
+
+    def get_inputs(self) -> list[NodeArg]:
+        return [NodeArg(**fields) for fields in self._sess.inputs()]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [NodeArg(**fields) for fields in self._sess.outputs()]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """Inputs that have a default, and so need not be fed."""
+        return [NodeArg(**fields) for fields in self._sess.overridable_initializers()]
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return ModelMetadata(**self._sess.metadata())
+
+    def get_session_options(self) -> SessionOptions:
+        return self._sess_options
+
+    def get_providers(self) -> list[str]:
+        return list(self._providers)
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {name: dict(options) for name, options in self._provider_options.items()}
+
+    def set_providers(
+        self,
+        providers: Providers | None = None,
+        provider_options: Sequence[Mapping[Any, Any]] | None = None,
+    ) -> None:
+        """Loads the model again. If that fails, the session stays as it was."""
+        self._load(merge_providers(providers, provider_options))
+
+    def disable_fallback(self) -> None:
+        """Changes nothing: a run that fails is never quietly tried on another provider."""
+
+    def enable_fallback(self) -> None:
+        """Changes nothing: a run that fails is never quietly tried on another provider."""
+
+    def get_profiling_start_time_ns(self) -> int:
+        return self._profile.start_time_ns if self._profile else 0
+
+    def end_profiling(self) -> str:
+        """Writes the profile as a Chrome trace. Returns its path, or "" if there is none."""
+        profile, self._profile = self._profile, None
+        return profile.write(self._sess.end_profiling(), self._providers[0]) if profile else ""
+
+    def describe(self) -> str:
+        """The optimized graph as text. ONNX Runtime has no such method."""
+        return self._sess.describe()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_sess"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._load(self._provider_options)
+
+    def _load(self, providers: dict[str, dict[str, str]]) -> None:
+        options = self._sess_options
+        if options.optimized_model_filepath:
+            raise errors.NotImplemented("optimized_model_filepath is not supported")
+        if self._model_path is not None:
+            session = _core.Session.from_file(self._model_path, options._for_engine(providers))
+        else:
+            model = self._model_bytes or b""
+            session = _core.Session.from_bytes(model, options._for_engine(providers))
+        self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
+        if self._profile:
+            session.start_profiling()
+        self._providers = session.providers()
+        self._provider_options = {name: providers.get(name, {}) for name in self._providers}
+        self._sess = session
+
+
+@functools.cache
+def _background() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_name_prefix="sardonyx")
+
+
+def _adopt_process() -> None:
+    """Runs at import, and again in the child of a fork, whose one thread is its main thread."""
+    _background.cache_clear()
+    _core.set_main_thread(threading.main_thread().ident or 0)
+
+
+_adopt_process()
+os.register_at_fork(after_in_child=_adopt_process)
