@@ -1,0 +1,85 @@
+#include "runtime/program.h"
+
+#include <mutex>
+#include <unordered_map>
+
+#include "ir/printer.h"
+#include "passes/passes.h"
+#include "runtime/context.h"
+
+namespace sardonyx {
+
+class Program::Impl {
+ public:
+  Impl(std::shared_ptr<Graph> source, Target wanted) : graph(std::move(source)), target(std::move(wanted)) {
+    graph->prune();
+    if (target.optimize) simplify(*graph);
+    target.backends.front()->lower(*graph, target.optimize);
+    graph->prune();
+    schedule = make_schedule(*graph, target);
+    prepare(schedule, *graph, target);
+  }
+
+  std::unique_ptr<Context> borrow_context() const {
+    {
+      const std::lock_guard lock(mutex_);
+      if (!idle_.empty()) {
+        std::unique_ptr<Context> context = std::move(idle_.back());
+        idle_.pop_back();
+        return context;
+      }
+    }
+    return std::make_unique<Context>(schedule, target);
+  }
+
+  void return_context(std::unique_ptr<Context> context) const {
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(std::move(context));
+  }
+
+  std::shared_ptr<Graph> graph;
+  Target target;
+  Schedule schedule;
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<Context>> idle_;
+};
+
+Program::Program(std::shared_ptr<Graph> graph, Target target)
+    : impl_(std::make_unique<const Impl>(std::move(graph), std::move(target))) {}
+
+Program::~Program() = default;
+
+void Program::run(Run& run, std::span<const Value> inputs, std::span<Value> outputs) const {
+  ensure(inputs.size() == graph().inputs().size() && outputs.size() == impl_->schedule.results.size(),
+         "a program is given all its inputs and outputs");
+  std::unique_ptr<Context> context = impl_->borrow_context();
+  try {
+    context->run(run, inputs, outputs);
+  } catch (...) {
+    impl_->return_context(std::move(context));
+    throw;
+  }
+  impl_->return_context(std::move(context));
+}
+
+const Graph& Program::graph() const { return *impl_->graph; }
+
+std::string Program::describe() const {
+  std::unordered_map<const Node*, std::string> places;
+  const std::vector<Stage>& stages = impl_->schedule.stages;
+  for (size_t index = 0; index < stages.size(); ++index) {
+    for (const Stage::Entry& entry : stages[index].entries) {
+      std::string& place = places[entry.node];
+      place = entry.at_bind ? "at bind" : impl_->target.backends[stages[index].backend]->name();
+      if (stages.size() > 1) place += text(", stage {}", index);
+    }
+  }
+  return to_string(graph(), [&](const Node& node) {
+    const auto place = places.find(&node);
+    return place != places.end() ? place->second : "";
+  });
+}
+
+}  // namespace sardonyx
