@@ -16,6 +16,9 @@ KernelTable all_kernels() {
       // Arithmetic
 
       // Movement and indexing
+      movement_kernels(),
+      pad_kernels(),
+      gather_kernels(),
 
       // Matrices
 

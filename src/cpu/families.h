@@ -9,6 +9,9 @@ namespace sardonyx::cpu {
 // Arithmetic
 
 // Movement and indexing
+KernelTable movement_kernels();
+KernelTable pad_kernels();
+KernelTable gather_kernels();
 
 // Matrices
 

@@ -7,6 +7,8 @@ const std::vector<Family>& all_families() {
       // Arithmetic
 
       // Movement and indexing
+      shape_operators(),
+      movement_operators(),
 
       // Matrices
 

@@ -11,6 +11,8 @@ const std::vector<Family>& all_families();
 // Arithmetic
 
 // Movement and indexing
+Family shape_operators();
+Family movement_operators();
 
 // Matrices
 

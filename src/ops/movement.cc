@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/infer.h"
+#include "ops/elementwise.h"
 
 namespace sardonyx {
 namespace {
@@ -99,7 +100,7 @@ void infer_pad(Infer& s) {
 void infer_gather(Infer& s) {
   const Type& x = s.in(0);
   const Type& indices = s.in(1);
-  require(is_integer(indices.dtype), "indices must be integers, not {}", indices.dtype);
+  require_indices(indices);
   const int axis = normalize_axis(s.attrs<Gather>().axis, x.rank());
   Dims dims(x.dims.begin(), x.dims.begin() + axis);
   dims.insert(dims.end(), indices.dims.begin(), indices.dims.end());
@@ -137,6 +138,11 @@ SliceRange slice_range(const Dim& size, const Dim& start, const Dim& end, int64_
   return {first, ceil_div(max(first - position(end, size, -1, size - 1), 0), stride)};
 }
 
+void require_indices(const Type& indices) {
+  require(indices.dtype == DType::kInt64 || indices.dtype == DType::kInt32,
+          "indices must be int32 or int64, not {}", indices.dtype);
+}
+
 Val transpose(Val x, const Axes& permutation) {
   return permutation == axis_range(0, x.rank()) ? x : x.builder().add(Transpose{permutation}, {x});
 }
@@ -161,6 +167,17 @@ Val slice(Val x, int axis, const Extent& start, const Extent& end, int64_t step)
   Builder& builder = x.builder();
   return builder.add(Slice{{normalize_axis(axis, x.rank())}, {step}},
                      {x, make_shape(builder, {start}), make_shape(builder, {end})});
+}
+
+Vals split(Val x, int axis, const Vals& sizes) {
+  Vals bounds = {x.builder().integer(0)};
+  for (const Val size : sizes) bounds.push_back(bounds.back() + size);
+  Vals amounts = sizes;
+  amounts.insert(amounts.end(), {bounds.back() - size_of(x, axis), size_of(x, axis) - bounds.back()});
+  x = checked(x, amounts, text("the sizes of the {} parts must add up to axis {}", sizes.size(), axis));
+  Vals parts;
+  for (size_t i = 0; i < sizes.size(); ++i) parts.push_back(slice(x, axis, bounds[i], bounds[i + 1]));
+  return parts;
 }
 
 Val pad(Val x, int axis, const Extent& before, const Extent& after, Val fill) {

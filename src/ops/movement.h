@@ -56,7 +56,8 @@ struct Pad {
   bool operator==(const Pad&) const = default;
 };
 
-/// (x, indices): the indices' axes take the place of `axis`. A negative index counts from the end.
+/// (x, indices): the indices' axes take the place of `axis`. Here and in indexing.h an index is an int32 or an
+/// int64, a negative one counts from the end, and one out of range is an error.
 struct Gather {
   static const OpDef def;
   int axis = 0;
@@ -64,6 +65,9 @@ struct Gather {
   std::string describe() const { return "axis=" + std::to_string(axis); }
   bool operator==(const Gather&) const = default;
 };
+
+/// Throws unless the elements can serve as indices.
+void require_indices(const Type& indices);
 
 // In these functions a negative `axis` counts from the end.
 Val transpose(Val x, const Axes& permutation);
@@ -75,6 +79,8 @@ Val concat(const Vals& parts, int axis);
 Val slice(Val x, int axis, const Extent& start, const Extent& end, int64_t step = 1);
 /// An `end` for `slice`.
 inline constexpr int64_t kToEnd = INT64_MAX;
+/// Consecutive slices. The sizes are int64s of rank 0, which must add up to the axis.
+Vals split(Val x, int axis, const Vals& sizes);
 Val pad(Val x, int axis, const Extent& before, const Extent& after, Val fill = {});
 Val gather(Val x, Val indices, int axis);
 

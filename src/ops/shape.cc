@@ -120,6 +120,14 @@ void infer_range(Infer& s) {
   s.add(dtype, {range_length(s)});
 }
 
+void infer_check(Infer& s) {
+  for (const Dim& amount : s.ints(1).value_or(Dims())) {
+    require(!amount.known() || amount.value() >= 0, "{}: the input is {}", s.attrs<Check>().message, s.in(0));
+  }
+  s.add(s.in(0));
+  forward_contents(s);
+}
+
 Val regroup(Val x, SmallVector<Regroup::Run> runs) { return x.builder().add(Regroup{std::move(runs)}, {x}); }
 
 }  // namespace
@@ -134,6 +142,7 @@ const OpDef Regroup::def = {.name = "Regroup", .infer = infer_regroup, .moves_on
 const OpDef Expand::def = {
     .name = "Expand", .infer = infer_expand, .shape_inputs = inputs_at(1), .moves_only = true};
 const OpDef Range::def = {.name = "Range", .infer = infer_range, .shape_inputs = inputs_at(0, 1, 2)};
+const OpDef Check::def = {.name = "Check", .infer = infer_check, .shape_inputs = inputs_at(1), .moves_only = true};
 
 std::string Sizes::describe() const {
   std::string list;
@@ -141,6 +150,16 @@ std::string Sizes::describe() const {
     list += (list.empty() ? "" : ",") + (input < 0 ? text("{}", number) : text("in{}[{}]", input, number));
   }
   return list;
+}
+
+Val checked(Val x, const Vals& amounts, std::string message) {
+  std::vector<Extent> doubtful;
+  for (const Val amount : amounts) {
+    const std::optional<Dims>& contents = amount.var()->contents;
+    if (!contents || !std::ranges::all_of(*contents, &Dim::provably_nonnegative)) doubtful.emplace_back(amount);
+  }
+  if (doubtful.empty()) return x;
+  return x.builder().add(Check{std::move(message)}, {x, make_shape(x.builder(), doubtful)});
 }
 
 Val shape_of(Val x, const Axes& axes) {

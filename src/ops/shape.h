@@ -59,6 +59,17 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
+/// (x, amounts): x itself, or an error if one of the integer amounts is negative.
+struct Check {
+  static const OpDef def;
+  std::string message;
+
+  bool operator==(const Check&) const = default;
+};
+
+/// `x`, once none of the integer `amounts` has turned out negative. It adds nothing where that is provable.
+Val checked(Val x, const Vals& amounts, std::string message);
+
 /// The sizes of these axes, as int64s of rank 1.
 Val shape_of(Val x, const Axes& axes);
 inline Val shape_of(Val x) { return shape_of(x, axis_range(0, x.rank())); }
