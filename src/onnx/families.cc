@@ -13,6 +13,10 @@ const std::vector<Family>& all_families() {
       // Matrices
 
       // Images
+      conv_family(),
+      fused_conv_family(),
+      pool_family(),
+      resize_family(),
 
       // Control flow and containers
 

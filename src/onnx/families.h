@@ -17,6 +17,10 @@ Family movement_operators();
 // Matrices
 
 // Images
+Family conv_family();
+Family fused_conv_family();
+Family pool_family();
+Family resize_family();
 
 // Control flow and containers
 

@@ -10,4 +10,6 @@ Rules algebra_rules();
 
 Rules activation_rules();
 
+Rules conv_rules();
+
 }  // namespace sardonyx

@@ -10,6 +10,8 @@ const Rules& shared_rules() {
         algebra_rules(),
 
         activation_rules(),
+
+        conv_rules(),
     };
     Rules all;
     for (const Rules& family : families) all.insert(all.end(), family.begin(), family.end());

@@ -11,6 +11,7 @@
 #include "ops/movement.h"
 #include "ops/normalize.h"
 #include "ops/reduce.h"
+#include "ops/resize.h"
 #include "passes/passes.h"
 
 namespace sardonyx {
@@ -107,6 +108,11 @@ std::optional<Op> with_axes_mapped(const Op& op, const Axes& permutation) {
     return Reduce{reduce->kind, sorted(mapped(reduce->axes, permutation))};
   if (const auto* slice = op.as<Slice>()) return Slice{mapped(slice->axes, permutation), slice->steps};
   if (const auto* pad = op.as<Pad>()) return Pad{mapped(pad->axes, permutation), pad->mode};
+  if (op.is<Resize>()) {
+    Resize resize = op.attrs<Resize>();
+    resize.axes = mapped(resize.axes, permutation);
+    return resize;
+  }
   const auto* softmax = op.as<Softmax>();
   const int last = static_cast<int>(permutation.size()) - 1;
   if (softmax != nullptr && permutation[softmax->axis] == last) return Softmax{last, softmax->log};

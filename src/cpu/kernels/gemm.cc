@@ -12,18 +12,14 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "cpu/kernels/tile-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace sardonyx::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
-using Floats = hn::ScalableTag<float>;
-using Vector = hn::Vec<Floats>;
+using namespace tile;
 
-constexpr int kLanes = static_cast<int>(hn::MaxLanes(Floats()));
-// With 16 registers a tile has 6 x 2 sums, 2 vectors of B and a broadcast; with 32 it has 6 x 4 sums.
-constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
-constexpr int kWidth = kPanelVectors * kLanes;
 constexpr int kLineBytes = 64;
 constexpr int kUnroll = 4;
 // In each unrolled round: enough to fetch a whole panel in the time of two tiles.
@@ -41,41 +37,12 @@ struct Strip {
   uintptr_t prefetch_step;
 };
 
-#define SARDONYX_UNROLLED _Pragma("GCC unroll 8")
-
-template <int kRows, int kVectors>
-HWY_INLINE void add_products(const float* const (&a)[kRows], int64_t k, const float* b, int64_t panel_stride,
-                             Vector (&sums)[kRows][kVectors]) {
-  const Floats d;
-  Vector weights[kVectors];
-  SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) {
-    weights[v] = hn::LoadU(d, b + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
-  }
-  SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) {
-    const Vector element = hn::Set(d, a[r][k]);
-    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] =
-        hn::MulAdd(element, weights[v], sums[r][v]);
-  }
-}
-
-template <int kRows, int kVectors>
-HWY_INLINE void add_matrix(const float* from, int64_t stride, Vector (&sums)[kRows][kVectors]) {
-  SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r, from += stride) {
-    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) {
-      sums[r][v] = hn::Add(sums[r][v], hn::LoadU(Floats(), from + v * kLanes));
-    }
-  }
-}
-
 template <int kRows, int kVectors>
 HWY_INLINE void clamp(float lowest, float highest, Vector (&sums)[kRows][kVectors]) {
   const Vector low = hn::Set(Floats(), lowest);
   const Vector high = hn::Set(Floats(), highest);
   SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) {
-    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) {
-      const Vector raised = hn::IfThenElse(hn::Lt(sums[r][v], low), low, sums[r][v]);
-      sums[r][v] = hn::IfThenElse(hn::Lt(high, raised), high, raised);
-    }
+    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] = held(sums[r][v], low, high);
   }
 }
 
@@ -297,8 +264,6 @@ void pack_from_columns(const float* source, int64_t stride, int64_t depth, int64
 
 int64_t width_of_panel() { return kWidth; }
 int64_t width_of_vector() { return kLanes; }
-
-#undef SARDONYX_UNROLLED
 
 }  // namespace
 }  // namespace sardonyx::cpu::HWY_NAMESPACE

@@ -1,0 +1,67 @@
+// The register tile of the matrix product, for the kernels that run it in loops of their own. Highway
+// includes this file once for each target.
+
+#if defined(SARDONYX_CPU_KERNELS_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef SARDONYX_CPU_KERNELS_TILE_INL_H
+#undef SARDONYX_CPU_KERNELS_TILE_INL_H
+#else
+#define SARDONYX_CPU_KERNELS_TILE_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+
+#define SARDONYX_UNROLLED _Pragma("GCC unroll 32")
+
+HWY_BEFORE_NAMESPACE();
+namespace sardonyx::cpu::HWY_NAMESPACE::tile {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+
+constexpr int kLanes = static_cast<int>(hn::MaxLanes(Floats()));
+// With 16 registers a tile has 6 x 2 sums, 2 vectors of B and a broadcast; with 32 it has 6 x 4 sums.
+constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+constexpr int kWidth = kPanelVectors * kLanes;
+
+template <int kRows, int kVectors>
+HWY_INLINE void add_products(const float* const (&a)[kRows], int64_t k, const float* b, int64_t panel_stride,
+                             Vector (&sums)[kRows][kVectors]) {
+  const Floats d;
+  Vector weights[kVectors];
+  SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) {
+    weights[v] = hn::LoadU(d, b + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
+  }
+  SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) {
+    const Vector element = hn::Set(d, a[r][k]);
+    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] =
+        hn::MulAdd(element, weights[v], sums[r][v]);
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void add_matrix(const float* from, int64_t stride, Vector (&sums)[kRows][kVectors]) {
+  SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r, from += stride) {
+    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      sums[r][v] = hn::Add(sums[r][v], hn::LoadU(Floats(), from + v * kLanes));
+    }
+  }
+}
+
+/// `x` held between two bounds. NaN stays NaN.
+template <class V>
+HWY_INLINE V held(V x, V low, V high) {
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+  return hn::Min(high, hn::Max(low, x));  // these give their second operand if either is NaN
+#else
+  const V raised = hn::IfThenElse(hn::Lt(x, low), low, x);
+  return hn::IfThenElse(hn::Lt(high, raised), high, raised);
+#endif
+}
+
+}  // namespace sardonyx::cpu::HWY_NAMESPACE::tile
+HWY_AFTER_NAMESPACE();
+
+#endif
