@@ -16,9 +16,10 @@ KernelTable all_kernels() {
       // Arithmetic
 
       // Movement and indexing
-      movement_kernels(),
-      pad_kernels(),
-      gather_kernels(),
+      movement_kernels(), pad_kernels(), gather_kernels(),
+
+      // Dead work
+      live_rows_kernels(),
 
       // Matrices
 

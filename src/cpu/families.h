@@ -13,6 +13,9 @@ KernelTable movement_kernels();
 KernelTable pad_kernels();
 KernelTable gather_kernels();
 
+// Dead work
+KernelTable live_rows_kernels();
+
 // Matrices
 
 // Images

@@ -1,5 +1,6 @@
 #include "cpu/lower.h"
 
+#include "passes/dead_work.h"
 #include "passes/passes.h"
 
 namespace sardonyx::cpu {
@@ -8,6 +9,7 @@ void lower(Graph& graph, bool optimize, FunctionRef<bool(const Node&)> accepts_e
   widen_floats(graph, [](const Node&, size_t) { return false; });
   if (!optimize) return;
   fold_constants(graph);
+  skip_padded_rows(graph);
   fuse_elementwise(graph, accepts_epilogue);
 }
 

@@ -1,3 +1,4 @@
+#include "passes/dead_work.h"
 #include "passes/passes.h"
 #include "passes/rules.h"
 
@@ -32,6 +33,7 @@ void simplify(Graph& graph) {
     if (!apply_rules(graph, shared_rules()) && round > 0) break;
     sink_transposes(graph);
   }
+  hoist_selections(graph);
   trace_sizes(graph);
   merge_duplicates(graph);
 }

@@ -45,9 +45,8 @@ Context::Context(const Schedule& schedule, const Target& target)
   for (const auto& backend : target.backends) lanes_.push_back({backend->device(), backend->make_queue()});
 }
 
-void Context::run(Run& run, std::span<const Value> inputs, std::span<Value> outputs) {
+void Context::run(Run& run, std::span<Value> outputs) {
   try {
-    std::ranges::copy(inputs, registers_.begin());
     for (size_t index = 0; index < schedule_.stages.size(); ++index) {
       const Stage& stage = schedule_.stages[index];
       if (stage.dynamic) {

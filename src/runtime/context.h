@@ -14,7 +14,9 @@ namespace sardonyx {
 class Context {
  public:
   Context(const Schedule& schedule, const Target& target);
-  void run(Run& run, std::span<const Value> inputs, std::span<Value> outputs);
+  /// To be set before each run.
+  Value& input(size_t index) { return registers_[index]; }
+  void run(Run& run, std::span<Value> outputs);
 
  private:
   /// One for each back end.

@@ -20,6 +20,27 @@ class Program::Impl {
     prepare(schedule, *graph, target);
   }
 
+  /// Moves from the inputs unless they are const.
+  template <class Input>
+  void run(Run& run, std::span<Input> inputs, std::span<Value> outputs) const {
+    ensure(inputs.size() == graph->inputs().size() && outputs.size() == schedule.results.size(),
+           "a program is given all its inputs and outputs");
+    std::unique_ptr<Context> context = borrow_context();
+    for (size_t i = 0; i < inputs.size(); ++i) context->input(i) = std::move(inputs[i]);
+    try {
+      context->run(run, outputs);
+    } catch (...) {
+      return_context(std::move(context));
+      throw;
+    }
+    return_context(std::move(context));
+  }
+
+  std::shared_ptr<Graph> graph;
+  Target target;
+  Schedule schedule;
+
+ private:
   std::unique_ptr<Context> borrow_context() const {
     {
       const std::lock_guard lock(mutex_);
@@ -37,11 +58,6 @@ class Program::Impl {
     idle_.push_back(std::move(context));
   }
 
-  std::shared_ptr<Graph> graph;
-  Target target;
-  Schedule schedule;
-
- private:
   mutable std::mutex mutex_;
   mutable std::vector<std::unique_ptr<Context>> idle_;
 };
@@ -52,16 +68,11 @@ Program::Program(std::shared_ptr<Graph> graph, Target target)
 Program::~Program() = default;
 
 void Program::run(Run& run, std::span<const Value> inputs, std::span<Value> outputs) const {
-  ensure(inputs.size() == graph().inputs().size() && outputs.size() == impl_->schedule.results.size(),
-         "a program is given all its inputs and outputs");
-  std::unique_ptr<Context> context = impl_->borrow_context();
-  try {
-    context->run(run, inputs, outputs);
-  } catch (...) {
-    impl_->return_context(std::move(context));
-    throw;
-  }
-  impl_->return_context(std::move(context));
+  impl_->run(run, inputs, outputs);
+}
+
+void Program::run_consuming(Run& run, std::span<Value> inputs, std::span<Value> outputs) const {
+  impl_->run(run, inputs, outputs);
 }
 
 const Graph& Program::graph() const { return *impl_->graph; }

@@ -20,6 +20,8 @@ class Program {
   /// The inputs must have the graph's input types, and `run.team` the target's number of threads. The outputs
   /// may share memory with the inputs, with constants and with each other: see `Value::unshare`.
   void run(Run& run, std::span<const Value> inputs, std::span<Value> outputs) const;
+  /// The same, but it empties the inputs, so that a sequence that nothing else holds can grow in place.
+  void run_consuming(Run& run, std::span<Value> inputs, std::span<Value> outputs) const;
 
   const Graph& graph() const;
   /// The graph as text, with the place where each node runs.

@@ -177,17 +177,16 @@ class Scheduler {
 Schedule make_schedule(const Graph& graph, const Target& target) { return Scheduler(graph, target).run(); }
 
 void rethrow_from(const Operation& operation) {
-  const std::string origin =
-      operation.origin.empty() ? std::string(operation.op.def().name) : operation.origin;
+  const std::string origin = operation.origin.empty() ? "" : operation.origin + ": ";
   try {
     throw;
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kCancelled) throw;
-    fail(error.code(), "{}: {}", origin, error.what());
+    fail(error.code(), "{}{}", origin, error.what());
   } catch (const std::bad_alloc&) {
-    fail(ErrorCode::kOutOfMemory, "{}: out of memory", origin);
+    fail(ErrorCode::kOutOfMemory, "{}out of memory", origin);
   } catch (const std::length_error&) {
-    fail(ErrorCode::kOutOfMemory, "{}: out of memory", origin);
+    fail(ErrorCode::kOutOfMemory, "{}out of memory", origin);
   }
 }
 

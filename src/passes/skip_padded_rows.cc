@@ -1,0 +1,246 @@
+// In a padded batch, attention's mask keeps the padding from reaching the other rows. If no output shows the
+// padded rows either, as in a classifier, the row-wise nodes can work on the live rows alone:
+//
+//   rows = LiveRows(mask)
+//   q, k, v = UnpackRows(PackRows(x, rows) @ w, rows)
+//   y = PackRows(Attention(q, k, v, mask), rows) @ ...
+//
+// Which rows are live is decided from the mask's values on each run. If all are, packing copies nothing.
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "ops/attention.h"
+#include "ops/elementwise.h"
+#include "ops/live_rows.h"
+#include "ops/matmul.h"
+#include "ops/movement.h"
+#include "passes/dead_work.h"
+#include "passes/passes.h"
+#include "passes/row_wise.h"
+
+namespace sardonyx {
+namespace {
+
+constexpr int64_t kMostSelectedRows = 8;
+
+/// Self-attention in which only the mask hides keys.
+bool is_masked_self_attention(const Node& node) {
+  const auto* attention = node.op.as<Attention>();
+  if (attention == nullptr || attention->before >= 0 || attention->after >= 0 ||
+      std::ranges::count(attention->heads_first, true) > 0 || node.input(Attention::kKeyCounts) != nullptr ||
+      node.output()->type.dtype != DType::kFloat32) {
+    return false;
+  }
+  return node.input(Attention::kKeep) != nullptr ? attention->fill <= LiveRows::kShut
+                                                 : node.input(Attention::kBias) != nullptr;
+}
+
+/// Finds the values whose padded rows nothing needs, walking up from the outputs.
+class Analysis {
+ public:
+  Analysis(const Graph& graph, const Node& attention)
+      : bias_(attention.input(Attention::kBias)),
+        keep_(attention.input(Attention::kKeep)),
+        sequences_(attention.input(Attention::kQuery)->type.dims[0]),
+        length_(attention.input(Attention::kQuery)->type.dims[1]),
+        spare_(graph.var_count()) {
+    std::vector<Node*> nodes = graph.nodes();
+    std::ranges::reverse(nodes);
+    for (Node* node : nodes) {
+      const Var* result = node->output();
+      spare_[result->id()] =
+          (is_batch(result) || is_own_attention(*node)) &&
+          std::ranges::all_of(result->uses(), [&](const Use& use) { return skips_padding(use); });
+      if (spare_[result->id()] && is_row_wise(*node)) packed_.push_back(node);
+    }
+    std::ranges::reverse(packed_);
+    // Packing starts where it pays.
+    packed_.erase(packed_.begin(),
+                  std::ranges::find_if(packed_, [](const Node* node) { return node->op.is<MatMul>(); }));
+  }
+
+  /// The nodes that may work on packed rows, in order.
+  const std::vector<Node*>& packed() const { return packed_; }
+  const LiveRows& always_live() const { return always_live_; }
+  /// LiveRows' inputs after its sizes.
+  std::vector<Var*> masks() const {
+    std::vector<Var*> masks = {bias_, keep_};
+    masks.insert(masks.end(), factors_.begin(), factors_.end());
+    return masks;
+  }
+
+ private:
+  bool is_batch(const Var* var) const {
+    const Dims& dims = var->type.dims;
+    return var->type.is_ranked_tensor() && dims.size() >= 3 && dims[0] == sequences_ && dims[1] == length_;
+  }
+
+  bool is_own_attention(const Node& node) const {
+    return is_masked_self_attention(node) && node.input(Attention::kBias) == bias_ &&
+           node.input(Attention::kKeep) == keep_ &&
+           std::ranges::all_of(node.inputs().first(3), [&](const Var* input) { return is_batch(input); });
+  }
+
+  /// Each input has both of the batch's axes, as its first two, or neither.
+  bool is_row_wise(const Node& node) const {
+    const std::optional<Axes> first = row_axes(node, 0);
+    const std::optional<Axes> second = row_axes(node, 1);
+    if (!first || !second || !is_batch(node.output())) return false;
+    for (size_t i = 0; i < first->size(); ++i) {
+      const bool has_neither = (*second)[i] == kWholeInput && ((*first)[i] == kWholeInput || sequences_ == 1);
+      if (!has_neither && ((*first)[i] != 0 || (*second)[i] != 1)) return false;
+    }
+    return true;
+  }
+
+  bool skips_padding(const Use& use) {
+    const Node& node = *use.node;
+    if (node.is_return()) return false;
+    const bool result_is_spare = spare_[node.output()->id()];
+    if (node.op.def().reads_only_shapes) return true;
+    if (node.op.def().reshapes) return use.index == 0 && result_is_spare;
+    if (is_own_attention(node))
+      return use.index == Attention::kQuery ? result_is_spare : use.index <= Attention::kValue;
+    if (result_is_spare && is_row_wise(node) && (*row_axes(node, 1))[use.index] == 1) return true;
+    return (use.index == 0 && selects_ends(node)) || is_scaled_by_mask(use);
+  }
+
+  /// A Gather or Slice of the first or last few positions, which are then kept live.
+  bool selects_ends(const Node& node) {
+    const auto* gather = node.op.as<Gather>();
+    const auto* slice = node.op.as<Slice>();
+    Dims reach;
+    if (gather != nullptr && gather->axis == 1 && node.input(1)->contents) {
+      reach = *node.input(1)->contents;
+    } else if (slice != nullptr && slice->axes == Axes{1} && slice->steps[0] > 0 && node.input(1)->contents &&
+               node.input(2)->contents) {
+      const Dim& start = node.input(1)->contents->front();
+      const Dim& end = node.input(2)->contents->front();
+      if (start.known() && start.value() < 0) reach = {start};
+      if (start.provably_nonnegative() && end.known() && end.value() > 0) reach = {end - 1};
+    }
+    const auto is_near_an_end = [](const Dim& index) {
+      return index.known() && index.value() >= -kMostSelectedRows && index.value() < kMostSelectedRows;
+    };
+    if (reach.empty() || !std::ranges::all_of(reach, is_near_an_end)) return false;
+    for (const Dim& index : reach) {
+      always_live_.leading = std::max(always_live_.leading, index.value() + 1);
+      always_live_.trailing = std::max(always_live_.trailing, -index.value());
+    }
+    return true;
+  }
+
+  /// Mean pooling multiplies by the mask, made float. The rows where that is not zero are then kept live.
+  bool is_scaled_by_mask(const Use& use) {
+    const MathOp* math = math_of(use.node->output());
+    if (math == nullptr || math->fn != Math::kMul) return false;
+    Var* factor = use.node->input(1 - use.index);
+    if (factor->type.dtype != DType::kFloat32 ||
+        factor->type.rank() != use.node->input(use.index)->type.rank())
+      return false;
+    const Var* source = factor;
+    while (source->producer() != nullptr && is_conversion(*source->producer()))
+      source = source->producer()->input(0);
+    if (source->producer() != nullptr || source->constant != nullptr) return false;
+    factors_.push_back(factor);
+    return true;
+  }
+
+  static bool is_conversion(const Node& node) {
+    const MathOp* math = math_of(node.output());
+    return node.op.def().reshapes || node.op.is<Expand>() || (math != nullptr && math->fn == Math::kCast);
+  }
+
+  Var* bias_;
+  Var* keep_;
+  Dim sequences_;
+  Dim length_;
+  std::vector<bool> spare_;  // for each Var: nothing needs its padded rows
+  std::vector<Node*> packed_;
+  LiveRows always_live_;
+  std::vector<Var*> factors_;
+};
+
+/// The nodes from `start` on that `vars` depend on, in order, unless one of them is barred or cannot be
+/// repeated.
+std::optional<std::vector<Node*>> late_ancestors(const Graph& graph, const Node* start,
+                                                 const std::vector<Var*>& vars,
+                                                 const std::vector<Node*>& barred) {
+  std::unordered_set<const Node*> needed;
+  for (const Var* var : vars) needed.insert(var != nullptr ? var->producer() : nullptr);
+  std::vector<Node*> ancestors;
+  for (std::vector<Node*> nodes = graph.nodes(); nodes.back() != start; nodes.pop_back()) {
+    if (!needed.contains(nodes.back())) continue;
+    if (nodes.back()->op.def().random || nodes.back()->op.def().dynamic) return std::nullopt;
+    ancestors.push_back(nodes.back());
+    for (const Var* input : nodes.back()->inputs())
+      needed.insert(input != nullptr ? input->producer() : nullptr);
+  }
+  if (std::ranges::any_of(barred, [&](const Node* node) { return needed.contains(node); }))
+    return std::nullopt;
+  std::ranges::reverse(ancestors);
+  return ancestors;
+}
+
+/// Copies the nodes to the builder's place, and returns what `vars` have become.
+Vals copy_nodes(Builder& builder, const std::vector<Node*>& nodes, const std::vector<Var*>& vars) {
+  std::unordered_map<const Var*, Val> copies;
+  const auto copied = [&](std::span<Var* const> originals) {
+    Vals vals = builder.vals(originals);
+    for (Val& val : vals) {
+      if (const auto copy = copies.find(val.var()); copy != copies.end()) val = copy->second;
+    }
+    return vals;
+  };
+  for (const Node* node : nodes) {
+    const Vals outputs = builder.add_all(*node, copied(node->inputs()));
+    for (size_t i = 0; i < outputs.size(); ++i) copies[node->output(i)] = outputs[i];
+  }
+  return copied(vars);
+}
+
+}  // namespace
+
+void skip_padded_rows(Graph& graph) {
+  const std::vector<Node*> nodes = graph.nodes();
+  const auto attention =
+      std::ranges::find_if(nodes, [](const Node* node) { return is_masked_self_attention(*node); });
+  if (attention == nodes.end()) return;
+  const Analysis analysis(graph, **attention);
+  // Where only keys and values can be spared, the padded rows of an output are wanted and little is saved.
+  const auto feeds_from_attention = [](const Node* node) {
+    const Node* source = node->op.is<MatMul>() ? node->input(0)->producer() : nullptr;
+    return source != nullptr && source->op.def().reshapes &&
+           produced_by<Attention>(source->input(0)) != nullptr;
+  };
+  if (std::ranges::none_of(analysis.packed(), feeds_from_attention)) return;
+
+  // The masks are needed before the first packed node.
+  Node* start = analysis.packed().front();
+  const auto ancestors = late_ancestors(graph, start, analysis.masks(), analysis.packed());
+  if (!ancestors) return;
+  Builder entry(graph, start);
+  const Val sizes = shape_of(entry.val(start->input(0)), {0, 1});
+  Vals masks = copy_nodes(entry, *ancestors, analysis.masks());
+  masks.insert(masks.begin(), sizes);
+  const Val rows = entry.add(analysis.always_live(), masks);
+
+  for (Node* node : analysis.packed()) {
+    Builder builder(graph, node);
+    Vals inputs = builder.vals(node->inputs());
+    const Axes axes = row_axes(*node, 1).value_or(Axes());
+    for (size_t i = 0; i < axes.size(); ++i) {
+      if (axes[i] == kWholeInput) continue;
+      inputs[i] = produced_by<UnpackRows>(node->input(i)) != nullptr
+                      ? builder.val(node->input(i)->producer()->input(0))
+                      : builder.add(PackRows{}, {inputs[i], rows});
+    }
+    const Val packed = builder.add_all(*node, inputs).front();
+    graph.replace(node->output(), builder.add(UnpackRows{}, {packed, rows, sizes}).var());
+  }
+  merge_duplicates(graph);
+}
+
+}  // namespace sardonyx
