@@ -14,6 +14,7 @@ namespace {
 KernelTable all_kernels() {
   const std::initializer_list<KernelTable> families = {
       // Arithmetic
+      elementwise_kernels(),
 
       // Movement and indexing
       movement_kernels(), pad_kernels(), gather_kernels(),

@@ -7,6 +7,7 @@
 namespace sardonyx::cpu {
 
 // Arithmetic
+KernelTable elementwise_kernels();
 
 // Movement and indexing
 KernelTable movement_kernels();

@@ -88,17 +88,15 @@ void infer_elementwise(Infer& s) {
   ensure(s.input_count() == static_cast<size_t>(arity(op.fn)), "a function has its number of operands");
   const size_t first = op.fn == Math::kWhere ? 1 : 0;
   require(first == 0 || s.in(0).dtype == DType::kBool, "the condition must be bool, not {}", s.in(0).dtype);
-  DType dtype = s.in(first).dtype;
+  const DType dtype = s.in(first).dtype;
   const DType other = s.in(s.input_count() - 1).dtype;
   require(dtype == other, "the operands must have one type, but are {} and {}", dtype, other);
   require(is_defined_on(op.fn, dtype), "{} is not defined on {}", op.fn, dtype);
   require(op.fn != Math::kBitCast ||
               (bit_width(dtype) == bit_width(op.to) && dtype != DType::kString && op.to != DType::kString),
           "cannot read the bits of {} as {}", dtype, op.to);
-  if (op.fn == Math::kCast || op.fn == Math::kBitCast) dtype = op.to;
-  if (is_comparison(op.fn)) dtype = DType::kBool;
 
-  Type type = Type::tensor(dtype, broadcast_inputs(s));
+  Type type = Type::tensor(result_dtype(op, dtype), broadcast_inputs(s));
   const std::optional<int64_t> count = s.contents(0) != nullptr ? type.known_size() : std::nullopt;
   s.add(std::move(type));
   if (count) infer_contents(s, op, *count);
@@ -110,6 +108,11 @@ void infer_map(Infer& s) { s.add(s.attrs<Map>().chain.instructions.back().dtype,
 
 const OpDef Elementwise::def = {.name = "Elementwise", .infer = infer_elementwise};
 const OpDef Map::def = {.name = "Map", .infer = infer_map};
+
+DType result_dtype(const MathOp& op, DType operand) {
+  if (op.fn == Math::kCast || op.fn == Math::kBitCast) return op.to;
+  return is_comparison(op.fn) ? DType::kBool : operand;
+}
 
 Chain chain_of(const Op& op, DType result) {
   if (const Map* map = op.as<Map>()) return map->chain;

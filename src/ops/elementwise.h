@@ -25,6 +25,8 @@ struct Map {
   bool operator==(const Map&) const = default;
 };
 
+/// `operand` is the dtype of the last one.
+DType result_dtype(const MathOp& op, DType operand);
 /// The chain that an Elementwise or a Map computes.
 Chain chain_of(const Op& op, DType result);
 /// The function that makes `var`, or null.

@@ -1,0 +1,226 @@
+// Powers and the circular and hyperbolic functions on float32. Each has a vector form for the arguments that
+// are common, and leaves the other lanes to libm.
+
+#include <cmath>
+
+#include "cpu/kernels/loop.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels/transcendental_loops.cc"
+#include <hwy/foreach_target.h>
+// Per-target headers come after it.
+#include <hwy/contrib/math/math-inl.h>
+
+#include "cpu/kernels/loop-inl.h"
+#include "cpu/kernels/vector_math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace sardonyx::cpu::HWY_NAMESPACE {
+namespace {
+
+using V = Floats;
+constexpr FloatTag kTag;
+
+HWY_INLINE V number(float value) { return vec::constant<V>(value); }
+
+/// Lanes of `result` where `covered` is zero are replaced by `exact(a, b)`.
+template <class Exact>
+HWY_NOINLINE V patch(V result, V covered, V a, V b, Exact exact) {
+  std::array<std::array<float, kFloatLanes>, 4> lanes;
+  hn::StoreU(result, kTag, lanes[0].data());
+  hn::StoreU(covered, kTag, lanes[1].data());
+  hn::StoreU(a, kTag, lanes[2].data());
+  hn::StoreU(b, kTag, lanes[3].data());
+  for (int i = 0; i < kFloatLanes; ++i) {
+    if (lanes[1][i] == 0) lanes[0][i] = exact(lanes[2][i], lanes[3][i]);
+  }
+  return hn::LoadU(kTag, lanes[0].data());
+}
+
+/// `result` where low <= x <= high, and `exact(x)` elsewhere.
+HWY_INLINE V within(V x, float low, float high, V result, float (*exact)(float)) {
+  const auto covered = hn::And(hn::Ge(x, number(low)), hn::Le(x, number(high)));
+  if (HWY_LIKELY(hn::AllTrue(kTag, covered))) return result;
+  return patch(result, hn::IfThenElseZero(covered, number(1)), x, x,
+               [=](float a, float) { return exact(a); });
+}
+
+/// x - n * pi, with pi in pieces whose products are exact up to kLargestAngle.
+constexpr float kLargestAngle = HWY_NATIVE_FMA ? 1e6F : 6000.0F;
+HWY_INLINE V less_half_turns(V x, V n) {
+  if constexpr (HWY_NATIVE_FMA) {
+    x = hn::NegMulAdd(n, number(3.14159274F), x);
+    return hn::NegMulAdd(n, number(-3.43024902e-15F), hn::NegMulAdd(n, number(-8.74227766e-08F), x));
+  }
+  x = hn::NegMulAdd(n, number(0.000967502593994140625F), hn::NegMulAdd(n, number(3.140625F), x));
+  return hn::NegMulAdd(n, number(5.12668814e-12F), hn::NegMulAdd(n, number(1.50990673e-07F), x));
+}
+
+/// sin(x + phase * pi), for a phase of 0 or 1/2.
+HWY_INLINE V shifted_sine(V x, float phase) {
+  const V rounder = number(0x1.8p23F);
+  const V rounded = hn::MulAdd(x, number(0.318309886F), number(phase)) + rounder;
+  const V r = less_half_turns(x, rounded - rounder - number(phase));
+  const V p = vec::polynomial(r * r, 1.0F, -0.166666597F, 0.00833306648F, -0.000198096022F, 2.60578054e-06F);
+  const auto odd = hn::ShiftLeft<31>(hn::BitCast(hn::RebindToUnsigned<FloatTag>(), rounded));
+  return hn::Xor(r * p, hn::BitCast(kTag, odd));
+}
+
+HWY_INLINE V expm1(V x) {
+  const V series =
+      x * vec::polynomial(x, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040);
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), number(0.5F)), series, vec::exp(x) - number(1));
+}
+
+HWY_INLINE V cosh(V x) {
+  const V half = number(0.5F) * vec::exp_no_overflow(hn::Abs(x));
+  return half + number(0.25F) / half;
+}
+
+HWY_INLINE V sinh(V x) {
+  const V half = number(0.5F) * vec::exp_no_overflow(hn::Abs(x));
+  const V series = x * vec::polynomial(x * x, 1.0F, 1.0F / 6, 1.0F / 120, 1.0F / 5040, 1.0F / 362880);
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), number(1)), series, hn::CopySign(half - number(0.25F) / half, x));
+}
+
+/// log(1 + x) for finite x >= 0, corrected for what rounding took from the sum.
+HWY_INLINE V log1p(V x) {
+  const V sum = number(1) + x;
+  return vec::log_of_normal(sum) + (x - (sum - number(1))) / sum;
+}
+
+HWY_INLINE V asinh(V x) {
+  const V square = x * x;
+  return hn::CopySign(log1p(hn::Abs(x) + square / (number(1) + hn::Sqrt(square + number(1)))), x);
+}
+
+HWY_INLINE V acosh(V x) { return log1p(x - number(1) + hn::Sqrt((x - number(1)) * (x + number(1)))); }
+
+HWY_INLINE V atanh(V x) {
+  const V size = hn::Abs(x);
+  return hn::CopySign(number(0.5F) * log1p((size + size) / (number(1) - size)), x);
+}
+
+/// 2^(y * log2 x) for normal x > 0. The exponent of x is kept apart from the logarithm of its mantissa, and
+/// the whole part of their product is taken off before it is rounded, so the error grows only with y.
+HWY_INLINE V power(V x, V y) {
+  const hn::RebindToSigned<FloatTag> di;
+  const auto bits = hn::BitCast(di, x);
+  const auto exponent = hn::ShiftRight<23>(hn::Sub(bits, hn::Set(di, 0x3F3504F3)));
+  const V whole = hn::ConvertTo(kTag, exponent);
+  const V mantissa = hn::BitCast(kTag, hn::Sub(bits, hn::ShiftLeft<23>(exponent)));
+  const V s = (mantissa - number(1)) / (mantissa + number(1));
+  const V log2 =
+      s * vec::polynomial(s * s, 2.88539008F, 0.961796694F, 0.577078016F, 0.412198583F, 0.3205989F);
+  const V n = hn::Round(y * (whole + log2));
+  const V y_high = hn::And(y, hn::BitCast(kTag, hn::Set(di, -4096)));  // its product with `whole` is exact
+  const V rest = hn::MulAdd(y, log2, hn::MulAdd(y - y_high, whole, hn::MulSub(y_high, whole, n)));
+  const V fraction = vec::polynomial(rest, 1.0F, 0.693147182F, 0.240226507F, 0.0555041087F, 0.00961812911F,
+                                     0.00133335581F, 0.000154035304F);
+  // Out of range gives NaN, which the caller leaves to libm.
+  const V scale = vec::detail::power_of_two(n + number(vec::detail::kRounder));
+  return hn::IfThenElse(hn::Lt(hn::Abs(n), number(126)), fraction * scale, number(vec::kNan));
+}
+
+HWY_INLINE V general_power(V x, V y) {
+  const V size = hn::Abs(x);
+  const auto integral = hn::Eq(hn::Round(y), y);
+  const auto odd = hn::And(integral, hn::Ne(hn::Round(y * number(0.5F)), y * number(0.5F)));
+  const auto zero = hn::And(hn::Eq(x, number(0)), hn::Gt(y, number(0)));
+  V result = hn::IfThenZeroElse(zero, power(size, y));
+  result = hn::IfThenElse(odd, hn::CopySignToAbs(result, x), result);
+  const auto normal = hn::And(hn::Ge(size, number(0x1p-126F)), hn::Lt(size, number(vec::kInfinity)));
+  const auto real = hn::And(hn::Or(integral, hn::Gt(x, number(0))), hn::Eq(result, result));
+  const auto covered = hn::Or(zero, hn::And(hn::And(normal, real), hn::Le(hn::Abs(y), number(16))));
+  if (HWY_LIKELY(hn::AllTrue(kTag, covered))) return result;
+  return patch(result, hn::IfThenElseZero(covered, number(1)), x, y, ::powf);
+}
+
+/// Small whole powers are products, so that those of integers are exact.
+HWY_INLINE V pow(V x, V y) {
+  const auto square = hn::Eq(y, number(2));
+  if (hn::AllTrue(kTag, square)) return x * x;
+  const auto small = hn::And(hn::Eq(hn::Round(y), y), hn::Le(hn::Abs(y - number(4)), number(4)));
+  const auto root = hn::And(hn::Eq(y, number(0.5F)), hn::Gt(x, number(0)));
+  if (hn::AllFalse(kTag, hn::Or(small, root))) return general_power(x, y);
+
+  const hn::RebindToSigned<FloatTag> di;
+  const auto count = hn::ConvertTo(di, hn::IfThenElseZero(small, y));
+  V product = number(1);
+  V factor = x;
+  for (int bit = 1; bit <= 8; bit *= 2, factor = factor * factor) {
+    product =
+        hn::IfThenElse(hn::RebindMask(kTag, hn::TestBit(count, hn::Set(di, bit))), product * factor, product);
+  }
+  if (hn::AllTrue(kTag, small)) return product;
+  if (hn::AllTrue(kTag, root)) return hn::Sqrt(x);
+  return hn::IfThenElse(small, product, hn::IfThenElse(root, hn::Sqrt(x), general_power(x, y)));
+}
+
+/// Exact where a fused multiply-add is there and the quotient is small enough to be at most one too large.
+HWY_INLINE V fmod(V a, V b) {
+  const V divisor = hn::Abs(b);
+  const V quotient = hn::Floor(hn::Abs(a) / divisor);
+  const V rest = hn::NegMulAdd(quotient, divisor, hn::Abs(a));
+  const V result = hn::CopySign(hn::IfThenElse(hn::Lt(rest, number(0)), rest + divisor, rest), a);
+  const auto covered = hn::And(hn::Lt(quotient, number(HWY_NATIVE_FMA ? 0x1p23F : 2.0F)), hn::Eq(rest, rest));
+  if (HWY_LIKELY(hn::AllTrue(kTag, covered))) return result;
+  return patch(result, hn::IfThenElseZero(covered, number(1)), a, b, ::fmodf);
+}
+
+HWY_INLINE V mod(V a, V b) {
+  const V rest = fmod(a, b);
+  const auto opposed = hn::Lt(hn::Xor(rest, hn::And(b, number(-0.0F))), number(0));
+  return hn::CopySign(hn::IfThenElse(opposed, rest + b, rest), b);
+}
+
+}  // namespace
+
+Loop find_transcendental_loop(Math fn) {
+  constexpr float kAngle = kLargestAngle;
+  constexpr float kBelowOne = 0.99999994F;
+  switch (fn) {
+    case Math::kSin:
+      return unary_loop(6,
+                        [](V x) HWY_ATTR { return within(x, -kAngle, kAngle, shifted_sine(x, 0), ::sinf); });
+    case Math::kCos:
+      return unary_loop(
+          6, [](V x) HWY_ATTR { return within(x, -kAngle, kAngle, shifted_sine(x, 0.5F), ::cosf); });
+    case Math::kTan:
+      return unary_loop(12, [](V x) HWY_ATTR {
+        return within(x, -kAngle, kAngle, shifted_sine(x, 0) / shifted_sine(x, 0.5F), ::tanf);
+      });
+    case Math::kAsin:
+      return unary_loop(8, [](V x) HWY_ATTR { return within(x, -1, 1, hn::Asin(kTag, x), ::asinf); });
+    case Math::kAcos:
+      return unary_loop(8, [](V x) HWY_ATTR { return within(x, -1, 1, hn::Acos(kTag, x), ::acosf); });
+    case Math::kAtan:
+      return unary_loop(8, [](V x) HWY_ATTR { return within(x, -1e30F, 1e30F, hn::Atan(kTag, x), ::atanf); });
+    case Math::kSinh: return unary_loop(9, [](V x) HWY_ATTR { return within(x, -88, 88, sinh(x), ::sinhf); });
+    case Math::kCosh: return unary_loop(6, [](V x) HWY_ATTR { return within(x, -88, 88, cosh(x), ::coshf); });
+    case Math::kAsinh:
+      return unary_loop(12, [](V x) HWY_ATTR { return within(x, -1e18F, 1e18F, asinh(x), ::asinhf); });
+    case Math::kAcosh:
+      return unary_loop(12, [](V x) HWY_ATTR { return within(x, 1, 1e18F, acosh(x), ::acoshf); });
+    case Math::kAtanh:
+      return unary_loop(10,
+                        [](V x) HWY_ATTR { return within(x, -kBelowOne, kBelowOne, atanh(x), ::atanhf); });
+    case Math::kExpm1: return unary_loop(9, [](V x) HWY_ATTR { return expm1(x); });
+    case Math::kPow: return binary_loop(8, [](V x, V y) HWY_ATTR { return pow(x, y); });
+    case Math::kFmod: return binary_loop(4, [](V a, V b) HWY_ATTR { return fmod(a, b); });
+    case Math::kMod: return binary_loop(5, [](V a, V b) HWY_ATTR { return mod(a, b); });
+    default: return {};
+  }
+}
+
+}  // namespace sardonyx::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace sardonyx::cpu {
+
+HWY_EXPORT(find_transcendental_loop);
+Loop transcendental_loop(Math fn) { return HWY_DYNAMIC_DISPATCH(find_transcendental_loop)(fn); }
+
+}  // namespace sardonyx::cpu
+#endif
