@@ -27,6 +27,8 @@ KernelTable all_kernels() {
       // Images
 
       // Control flow and containers
+      control_kernels(),
+      sequence_kernels(),
 
       // Classical models, text and quantization
   };

@@ -22,6 +22,8 @@ KernelTable live_rows_kernels();
 // Images
 
 // Control flow and containers
+KernelTable control_kernels();
+KernelTable sequence_kernels();
 
 // Classical models, text and quantization
 

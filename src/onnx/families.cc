@@ -19,6 +19,9 @@ const std::vector<Family>& all_families() {
       resize_family(),
 
       // Control flow and containers
+      constant_family(),
+      control_family(),
+      sequence_family(),
 
       // Classical models, text and quantization
   };

@@ -23,6 +23,9 @@ Family pool_family();
 Family resize_family();
 
 // Control flow and containers
+Family constant_family();
+Family control_family();
+Family sequence_family();
 
 // Classical models, text and quantization
 

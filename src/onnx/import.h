@@ -5,7 +5,7 @@
 //   {"Softsign", [](Import& n) { return n.input(0) / (1 + abs(n.input(0))); }},
 //
 // The function handles every opset, and may assume that each tensor input has a known rank. Where a rank, or
-// an input that it reads with `constant`, is known only during a run, the rest of the graph is imported then.
+// an input that it reads with `constant`, is known only during a run, it is called then: see scope.h.
 
 #include <optional>
 #include <string>
@@ -13,11 +13,14 @@
 #include <vector>
 
 #include "base/check.h"
+#include "base/function_ref.h"
 #include "ir/builder.h"
+#include "sardonyx/signature.h"
 
 namespace sardonyx::onnx {
 
 class Scope;
+struct GraphProto;
 struct NodeProto;
 
 /// One ONNX node that is being imported. Errors get the node's name put in front by the caller.
@@ -40,7 +43,7 @@ class Import {
   size_t output_count() const;
   bool wants_output(size_t index) const;
 
-  /// The elements of an input. If they are not constant, the graph is compiled anew for each value that they
+  /// The elements of an input. If they are not constant, the node is compiled anew for each value that they
   /// take, so use this only for inputs that are attributes in all but name, such as axes.
   const Tensor& constant(size_t index) const;
   Shape constant_ints(size_t index) const;
@@ -63,6 +66,10 @@ class Import {
   std::vector<float> floats_attr(std::string_view name) const;
   std::vector<std::string> strings_attr(std::string_view name) const;
   std::shared_ptr<const Constant> tensor_attr(std::string_view name) const;
+  /// Visits a list of strings without copying them.
+  void each_string(std::string_view name, FunctionRef<void(std::string_view)> visit) const;
+  const GraphProto& graph_attr(std::string_view name) const;
+  const ValueInfo& type_attr(std::string_view name) const;
 
   /// For the operators that hold graphs.
   Scope& scope() const { return scope_; }

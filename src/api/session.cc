@@ -1,0 +1,220 @@
+#include "sardonyx/session.h"
+
+#include <algorithm>
+#include <mutex>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "api/input_check.h"
+#include "api/providers.h"
+#include "cpu/backend.h"
+#include "onnx/operators.h"
+#include "onnx/reader.h"
+#include "onnx/scope.h"
+#include "runtime/program.h"
+#include "sardonyx/value_file.h"
+
+namespace sardonyx {
+namespace {
+
+/// Turns the standard library's failures to allocate into Errors.
+template <class Fn>
+auto guarded(const Fn& fn) {
+  try {
+    return fn();
+  } catch (const std::bad_alloc&) {
+    fail(ErrorCode::kOutOfMemory, "out of memory");
+  } catch (const std::length_error&) {
+    fail(ErrorCode::kOutOfMemory, "out of memory: a list is too long");
+  }
+}
+
+Signature make_signature(const onnx::Model& model) {
+  std::unordered_set<std::string_view> has_default;
+  for (const onnx::Initializer& initializer : model.graph.initializers) has_default.insert(initializer.name);
+  Signature signature{.outputs = model.graph.outputs, .metadata = model.metadata};
+  for (const ValueInfo& input : model.graph.inputs) {
+    if (!has_default.contains(input.name)) {
+      signature.inputs.push_back(input);
+    } else if (model.ir_version >= 4) {  // before that, every initializer had to be listed as an input
+      signature.overridable_initializers.push_back(input);
+    }
+  }
+  return signature;
+}
+
+void override_dimensions(Signature& signature, const std::map<std::string, int64_t>& sizes) {
+  for (const auto& [name, size] : sizes) require(size >= 0, "the dimension '{}' cannot be {}", name, size);
+  for (auto* list : {&signature.inputs, &signature.outputs, &signature.overridable_initializers}) {
+    for (ValueInfo& info : *list) {
+      if (!info.shape) continue;
+      for (DeclaredDim& dim : *info.shape) {
+        if (const auto size = sizes.find(dim.name); size != sizes.end() && !dim.size) dim = {.size = size->second};
+      }
+    }
+  }
+}
+
+/// Fills in what the model leaves out about a tensor output and the import has proved.
+void complete(ValueInfo& output, const Type& type) {
+  if (!type.is_tensor()) return;
+  if (output.kind == Value::Kind::kNone || output.dtype == DType::kUndefined) {
+    output = {.name = output.name, .type = text("tensor({})", type.dtype), .dtype = type.dtype, .shape = output.shape};
+  }
+  if (output.shape || !type.ranked || output.kind != Value::Kind::kTensor) return;
+  output.shape.emplace();
+  for (const Dim& dim : type.dims) output.shape->push_back(dim.known() ? DeclaredDim{dim.value()} : DeclaredDim{});
+}
+
+Target make_target(const SessionOptions& options) {
+  require(options.threads >= 0, "the number of threads cannot be {}", options.threads);
+  return {.backends = make_backends(options.providers),
+          .threads = options.threads == 0 ? max_threads() : std::min(options.threads, max_threads()),
+          .optimize = options.optimize};
+}
+
+size_t index_of(std::string_view name, std::span<const ValueInfo> all, size_t listed, const char* role) {
+  const auto found = std::ranges::find(all, name, &ValueInfo::name);
+  if (found != all.end()) return static_cast<size_t>(found - all.begin());
+  std::string names;
+  for (const ValueInfo& info : all.first(listed)) names += text("{}'{}'", names.empty() ? "" : ", ", info.name);
+  fail(ErrorCode::kInvalidArgument, "invalid {0} name '{1}': the model's {0}s are [{2}]", role, name, names);
+}
+
+}  // namespace
+
+class Session::Impl {
+ public:
+  Impl(onnx::Storage&& storage, const SessionOptions& options)
+      : target_(make_target(options)), program_(load(storage, options), target_) {}
+
+  const Signature& signature() const { return signature_; }
+  const std::vector<ValueInfo>& feedable() const { return feedable_; }
+  const Target& target() const { return target_; }
+  const Program& program() const { return program_; }
+
+  void run(std::span<const Value> inputs, std::span<Value> outputs, const RunOptions& options) const {
+    require(inputs.size() <= feedable_.size(), "the model has {} inputs, but got {}", feedable_.size(), inputs.size());
+    require(outputs.size() == signature_.outputs.size(), "the model has {} outputs, but got room for {}",
+            signature_.outputs.size(), outputs.size());
+    const size_t count = signature_.inputs.size();
+    std::vector<Value> filled;
+    const bool overrides = inputs.size() > count && !std::ranges::all_of(inputs.subspan(count), &Value::is_none);
+    if (overrides || inputs.size() < count) {
+      filled.assign(inputs.begin(), inputs.end());
+      filled.resize(overrides ? feedable_.size() : count);
+      for (size_t i = count; i < filled.size(); ++i) {
+        if (filled[i].is_none()) filled[i] = defaults_[i - count];
+      }
+      inputs = filled;
+    } else {
+      inputs = inputs.first(count);
+    }
+    for (size_t i = 0; i < inputs.size(); ++i) check_input(feedable_[i], inputs[i]);
+
+    const Program& program = overrides ? overridable_program() : program_;
+    Team team(target_.threads);
+    Run run{team, options};
+    program.run(run, inputs, outputs);
+    for (Value& output : outputs) output.unshare();
+  }
+
+ private:
+  /// The parsed model is gone by the time the weights are packed, unless an override may need it.
+  std::shared_ptr<Graph> load(onnx::Storage& storage, const SessionOptions& options) {
+    onnx::Model model = onnx::read_model(storage);
+    if (model.graph.outputs.empty()) fail(ErrorCode::kInvalidModel, "the model has no outputs");
+    onnx::check_operators(model);
+    onnx::inline_functions(model);
+    onnx::link(model.graph);
+    signature_ = make_signature(model);
+    override_dimensions(signature_, options.dimension_overrides);
+    feedable_ = signature_.inputs;
+    if (!signature_.overridable_initializers.empty()) keep_for_overrides(model.graph);
+
+    std::shared_ptr<Graph> graph = onnx::import_model(model.graph, signature_.inputs, cpu::evaluate);
+    for (size_t i = 0; i < signature_.outputs.size(); ++i) complete(signature_.outputs[i], graph->outputs()[i]->type);
+    return graph;
+  }
+
+  void keep_for_overrides(const onnx::GraphProto& graph) {
+    onnx::detach(graph);
+    source_ = graph;
+    std::unordered_map<std::string_view, Tensor> values;
+    for (const auto& [name, value] : graph.initializers) values.emplace(name, value->tensor());
+    for (const ValueInfo& input : signature_.overridable_initializers) {
+      feedable_.push_back(input);
+      defaults_.emplace_back(values[input.name]);
+    }
+  }
+
+  /// Overrides are rare, so the main program treats initializers as constants, and this one is made on demand.
+  const Program& overridable_program() const {
+    const std::lock_guard lock(mutex_);
+    if (!overridable_) overridable_.emplace(onnx::import_model(source_, feedable_, cpu::evaluate), target_);
+    return *overridable_;
+  }
+
+  Signature signature_;
+  std::vector<ValueInfo> feedable_;  // the inputs, then the overridable initializers
+  std::vector<Value> defaults_;
+  onnx::GraphProto source_;
+  Target target_;
+  Program program_;  // loading it fills the members above
+  mutable std::mutex mutex_;
+  mutable std::optional<Program> overridable_;
+};
+
+Session::Session(const std::string& path, const SessionOptions& options)
+    : impl_(guarded([&] { return std::make_shared<const Impl>(onnx::Storage(path), options); })) {}
+
+Session Session::from_bytes(std::string_view model, const SessionOptions& options) {
+  return Session(guarded(
+      [&] { return std::make_shared<const Impl>(onnx::Storage(model, options.external_data_folder), options); }));
+}
+
+const Signature& Session::signature() const { return impl_->signature(); }
+std::string Session::describe() const { return impl_->program().describe(); }
+
+std::vector<std::string> Session::providers() const {
+  std::vector<std::string> names;
+  for (const auto& backend : impl_->target().backends) names.emplace_back(backend->name());
+  return names;
+}
+
+size_t Session::input_index(std::string_view name) const {
+  return index_of(name, impl_->feedable(), signature().inputs.size(), "input");
+}
+
+size_t Session::output_index(std::string_view name) const {
+  return index_of(name, signature().outputs, signature().outputs.size(), "output");
+}
+
+void Session::run(std::span<const Value> inputs, std::span<Value> outputs, const RunOptions& options) const {
+  guarded([&] { impl_->run(inputs, outputs, options); });
+}
+
+std::vector<Value> Session::run(const std::map<std::string, Value>& feeds, const RunOptions& options) const {
+  std::vector<Value> inputs(impl_->feedable().size());
+  for (const auto& [name, value] : feeds) inputs[input_index(name)] = value;
+  std::vector<Value> outputs(signature().outputs.size());
+  run(inputs, outputs, options);
+  return outputs;
+}
+
+ModelSummary inspect(const std::string& path) {
+  return guarded([&] {
+    onnx::Storage storage(path);
+    const onnx::Model model = onnx::read_model(storage, false);
+    return ModelSummary{make_signature(model), onnx::list_operators(model)};
+  });
+}
+
+NamedValue read_onnx_value(const std::string& path, const ValueInfo& declared) {
+  return guarded([&] {
+    onnx::Storage storage(path);
+    return onnx::read_value(storage, declared);
+  });
+}
+
+}  // namespace sardonyx
