@@ -1,5 +1,7 @@
 #include "api/providers.h"
 
+#include <algorithm>
+
 #include "cpu/backend.h"
 
 namespace sardonyx {
@@ -7,10 +9,16 @@ namespace sardonyx {
 std::vector<std::string> available_providers() { return {std::string(cpu::backend()->name())}; }
 
 std::vector<std::shared_ptr<const Backend>> make_backends(const std::vector<Provider>& providers) {
-  // Clients list every provider that might exist, so one that does not is no error.
-  for (const Provider& provider : providers) {
-    if (provider.name == cpu::backend()->name()) break;
-    warn(text("the provider {} is not available, and is left out", provider.name));
+  // Clients list every provider that might exist, so it is enough that one does.
+  const auto usable = std::ranges::find(providers, cpu::backend()->name(), &Provider::name);
+  std::string missing;
+  for (const Provider& provider : std::span(providers.begin(), usable)) {
+    missing += (missing.empty() ? "" : ", ") + provider.name;
+  }
+  if (!missing.empty()) {
+    const std::string problem = text("these providers are not available: {}", missing);
+    require(usable != providers.end(), "{}; {} is", problem, cpu::backend()->name());
+    warn(text("{}; using {}", problem, usable->name));
   }
   return {cpu::backend()};
 }

@@ -12,12 +12,6 @@ namespace {
 // Deferred parts may defer again. From this depth on they do so node by node, which nests no further.
 constexpr int kDeepestJointDeferral = 32;
 
-/// Whether a run would tell more of the type than is known now, and an importer may need that.
-bool is_open(const Type& type) {
-  if (type.kind == Type::Kind::kUnknown) return type != none_type();
-  return type.kind == Type::Kind::kTensor && !type.is_ranked_tensor();
-}
-
 GraphProto graph_of(const NodeProto& node) {
   GraphProto graph{.nodes = {node}};
   for (const std::string& output : node.outputs) {
