@@ -21,6 +21,11 @@ KernelTable all_kernels() {
 
       // Dead work
       live_rows_kernels(),
+      scatter_kernels(),
+      search_kernels(),
+      movement_kernels(),
+      pad_kernels(),
+      gather_kernels(),
 
       // Matrices
 

@@ -10,6 +10,8 @@ namespace sardonyx::cpu {
 KernelTable elementwise_kernels();
 
 // Movement and indexing
+KernelTable scatter_kernels();
+KernelTable search_kernels();
 KernelTable movement_kernels();
 KernelTable pad_kernels();
 KernelTable gather_kernels();

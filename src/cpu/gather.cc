@@ -5,7 +5,7 @@
 #include "cpu/families.h"
 #include "cpu/indices.h"
 #include "cpu/strided_copy.h"
-#include "ops/movement.h"
+#include "ops/indexing.h"
 
 namespace sardonyx::cpu {
 namespace {
@@ -51,8 +51,34 @@ Step bind_gather(Binding& b) {
   };
 }
 
+Step gather_slices(const Binding& b, Addressing addressing) {
+  const int64_t width = addressing.slice() * static_cast<int64_t>(element_size(b.in(0).dtype));
+  return [width, addressing = std::move(addressing)](const Call& call) {
+    call.team.for_ranges(addressing.slots(), kCopyGrain / (width + 16), [&](int64_t begin, int64_t end, int) {
+      int64_t positions[kIndexBlock];
+      for (int64_t first = begin; first < end; first += kIndexBlock) {
+        const int64_t count = std::min(kIndexBlock, end - first);
+        addressing.resolve(call.in(1), first, count, positions);
+        gather_elements(call.in(0), positions, count, width, call.out(0) + first * width);
+      }
+    });
+  };
+}
+
+Step bind_gather_elements(Binding& b) {
+  return gather_slices(b, Addressing::elements(b.in(0), b.in(1), b.attrs<GatherElements>().axis));
+}
+
+Step bind_gather_nd(Binding& b) {
+  return gather_slices(b, Addressing::tuples(b.in(0), b.in(1), b.attrs<GatherND>().batch_axes));
+}
+
 }  // namespace
 
-KernelTable gather_kernels() { return {{Gather::def, bind_gather}}; }
+KernelTable gather_kernels() {
+  return {{Gather::def, bind_gather},
+          {GatherElements::def, bind_gather_elements},
+          {GatherND::def, bind_gather_nd}};
+}
 
 }  // namespace sardonyx::cpu

@@ -7,6 +7,7 @@ const std::vector<Family>& all_families() {
       // Arithmetic
 
       // Movement and indexing
+      indexing_operators(),
       shape_operators(),
       movement_operators(),
 

@@ -11,6 +11,7 @@ const std::vector<Family>& all_families();
 // Arithmetic
 
 // Movement and indexing
+Family indexing_operators();
 Family shape_operators();
 Family movement_operators();
 

@@ -15,7 +15,7 @@ bool resolve_indices(const int32_t* indices, int64_t count, int64_t size, int64_
 int64_t find_beyond(const float* x, int64_t begin, int64_t end, float bound, bool below);
 
 int64_t count_true(const uint8_t* flags, int64_t count);
-/// Writes where the flags that are not zero stand, and returns their number. `positions` has room for `count`.
+/// Writes where the flags that are not zero stand, and returns their number.
 int64_t find_true(const uint8_t* flags, int64_t count, int64_t* positions);
 
 }  // namespace sardonyx::cpu
