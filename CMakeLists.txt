@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
+include(cmake/prefer_clang.cmake)
 project(sardonyx VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SARDONYX_TESTS "Build the C++ tests and the kernel benchmarks" OFF)
@@ -19,6 +20,7 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 
 include(cmake/dependencies.cmake)
 add_subdirectory(src)
+add_subdirectory(cli)
 if(SARDONYX_PYTHON)
   add_subdirectory(bindings/python)
 endif()
@@ -26,3 +28,4 @@ if(SARDONYX_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+include(cmake/install.cmake)

@@ -10,14 +10,10 @@ target_link_libraries(_core PRIVATE sardonyx Python::NumPy)
 # The build folder holds an importable package, for PYTHONPATH=BUILD/python. Its Python files are links, so
 # that editing one needs no build.
 set(package ${PROJECT_BINARY_DIR}/python/sardonyx)
-set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 file(MAKE_DIRECTORY ${package})
 file(GLOB python_files CONFIGURE_DEPENDS sardonyx/*.py sardonyx/*.pyi sardonyx/py.typed)
 foreach(file IN LISTS python_files)
   cmake_path(GET file FILENAME name)
   file(CREATE_LINK ${file} ${package}/${name} SYMBOLIC)
 endforeach()
-
-if(SKBUILD)
-  install(TARGETS _core LIBRARY DESTINATION sardonyx)
-endif()
