@@ -1,0 +1,74 @@
+# Each target installs what it needs (see scripts/setup) and builds first.
+#
+#   make run                  classify a few handwritten digits
+#   make run MODEL=file.onnx  run your own model; ARGS="--input inputs.npz" goes to `sardonyx run`
+#   make test                 the tests; ARGS goes to pytest
+#   make lint                 formatting, clang-tidy, ruff, mypy and the layering of includes
+#   make format               rewrite the sources in the project's format
+#   make bench                time Sardonyx, ONNX Runtime and OpenVINO; ARGS goes to `python -m bench`
+#   make test-models          real models against ONNX Runtime (downloads about 8 GB)
+#   make test-install         `pip install .` into a new environment, and use it there
+#
+# For GCC: make test CXX=g++ BUILD=build/gcc
+
+BUILD ?= build/release
+VENV ?= .venv
+
+BIN := $(abspath $(VENV))/bin
+PYTHON := PYTHONPATH=$(abspath $(BUILD))/python $(BIN)/python
+CXX_FILES = $(shell find bench bindings cli examples include src tests -name node_modules -prune -o \
+	\( -name '*.cc' -o -name '*.h' \) -print)
+
+export CMAKE_CXX_COMPILER_LAUNCHER := ccache
+# ONNX Runtime, which the tests compare against, otherwise reports its use to its makers.
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: build run test test-models test-install lint format bench clean
+.DELETE_ON_ERROR:
+
+build: $(BUILD)/build.ninja
+	cmake --build $(BUILD)
+
+run: build
+ifdef MODEL
+	@$(BUILD)/sardonyx run "$(MODEL)" $(ARGS)
+else
+	@$(PYTHON) examples/digits/classify.py
+endif
+
+test: $(VENV)/test.done build
+	cmake --build $(BUILD) --target sardonyx_tests
+	ctest --test-dir $(BUILD) --output-on-failure
+	$(PYTHON) -m pytest --numprocesses auto $(ARGS)
+
+test-models: $(VENV)/models.done build
+	$(PYTHON) -m pytest tests/models $(ARGS)
+
+test-install: $(VENV)/build.done
+	scripts/test-install
+
+lint: $(VENV)/lint.done $(BUILD)/build.ninja
+	@echo "clang-format"; clang-format-19 --dry-run -Werror $(CXX_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/python scripts/check_layers.py
+	$(BIN)/python scripts/tidy.py $(BUILD)
+
+format: $(VENV)/lint.done
+	@clang-format-19 -i $(CXX_FILES)
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+bench: $(VENV)/bench.done build
+	$(PYTHON) -m bench --markdown $(BUILD)/bench.md --json $(BUILD)/bench.json $(ARGS)
+
+clean:
+	rm -rf build
+
+$(VENV)/%.done: pyproject.toml scripts/setup
+	@scripts/setup $* $(VENV)
+	@touch $@
+
+$(BUILD)/build.ninja: | $(VENV)/build.done
+	cmake -S . -B $(BUILD) -G Ninja -DSARDONYX_PYTHON=ON -DSARDONYX_TESTS=ON -DPython_EXECUTABLE=$(BIN)/python
