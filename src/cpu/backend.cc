@@ -28,12 +28,12 @@ KernelTable all_kernels() {
       gather_kernels(),
 
       // Matrices
+      matmul_kernels(), attention_kernels(), linear_attention_kernels(), recurrent_kernels(),
 
       // Images
 
       // Control flow and containers
-      control_kernels(),
-      sequence_kernels(),
+      control_kernels(), sequence_kernels(),
 
       // Classical models, text and quantization
   };

@@ -66,6 +66,8 @@ class Epilogue {
  private:
   struct Rest;
 
+  size_t take_head(const EpiloguePlan::Programs& programs, const Binding& binding, FinishParts parts);
+
   bool in_place_ = true;
   size_t sums_ = 0;
   int64_t columns_;

@@ -20,6 +20,10 @@ KernelTable gather_kernels();
 KernelTable live_rows_kernels();
 
 // Matrices
+KernelTable matmul_kernels();
+KernelTable attention_kernels();
+KernelTable linear_attention_kernels();
+KernelTable recurrent_kernels();
 
 // Images
 

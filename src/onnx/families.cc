@@ -12,6 +12,12 @@ const std::vector<Family>& all_families() {
       movement_operators(),
 
       // Matrices
+      matmul_family(),
+      fused_matmul_family(),
+      einsum_family(),
+      attention_family(),
+      bert_family(),
+      recurrent_family(),
 
       // Images
       conv_family(),

@@ -16,6 +16,12 @@ Family shape_operators();
 Family movement_operators();
 
 // Matrices
+Family matmul_family();
+Family fused_matmul_family();
+Family einsum_family();
+Family attention_family();
+Family bert_family();
+Family recurrent_family();
 
 // Images
 Family conv_family();

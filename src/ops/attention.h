@@ -14,7 +14,7 @@ namespace sardonyx {
 ///   scores = keep ? scores : fill
 ///   scores = scores + bias
 ///
-/// Keys outside a query's window, or past the key count, take no part at all.
+/// Keys outside a query's window, or past the key count, then score minus infinity.
 ///
 /// q is [batch, queries, heads, size], k is [batch, keys, kv heads, size] and v is [batch, keys, kv heads,
 /// value size], just as projections give them. The result is always [batch, queries, heads, value size].

@@ -1,17 +1,20 @@
 #include "ops/matmul.h"
 
 #include "ir/infer.h"
+#include "ops/elementwise.h"
 #include "ops/shape.h"
 
 namespace sardonyx {
 namespace {
 
+bool is_multipliable(DType dtype) { return is_float(dtype) || (is_integer(dtype) && bit_width(dtype) >= 32); }
+
 void infer_matmul(Infer& s) {
   const auto& [transpose_a, transpose_b] = s.attrs<MatMul>();
   const Type& a = s.in(0);
   const Type& b = s.in(1);
-  require(a.dtype == b.dtype && (is_float(a.dtype) || is_integer(a.dtype)) && a.rank() >= 2 &&
-              b.rank() >= 2 && may_equal(a.dim(transpose_a ? -2 : -1), b.dim(transpose_b ? -1 : -2)),
+  require(a.dtype == b.dtype && is_multipliable(a.dtype) && a.rank() >= 2 && b.rank() >= 2 &&
+              may_equal(a.dim(transpose_a ? -2 : -1), b.dim(transpose_b ? -1 : -2)),
           "cannot multiply the matrices {}{} and {}{}", a, transpose_a ? " transposed" : "", b,
           transpose_b ? " transposed" : "");
   Dims dims = broadcast(Dims(a.dims.begin(), a.dims.end() - 2), Dims(b.dims.begin(), b.dims.end() - 2));
@@ -24,6 +27,9 @@ void infer_matmul(Infer& s) {
 const OpDef MatMul::def = {.name = "MatMul", .infer = infer_matmul};
 
 Val matmul(Val a, Val b) {
+  if (a.dtype() == b.dtype() && is_integer(a.dtype()) && !is_multipliable(a.dtype())) {
+    return cast(matmul(cast(a, DType::kInt32), cast(b, DType::kInt32)), a.dtype());
+  }
   const Val result = a.builder().add(
       MatMul{}, {a.rank() == 1 ? unsqueeze(a, {0}) : a, b.rank() == 1 ? unsqueeze(b, {1}) : b});
   Axes added;

@@ -4,7 +4,8 @@
 
 namespace sardonyx {
 
-/// (a, b): [..., M, K] times [..., K, N], with the leading axes broadcast. Both have rank 2 or more.
+/// (a, b): [..., M, K] times [..., K, N], with the leading axes broadcast. Both have rank 2 or more, and
+/// hold floats or integers of at least 32 bits.
 struct MatMul {
   static const OpDef def;
   bool transpose_a = false;  ///< Its last two axes are swapped.
@@ -14,7 +15,7 @@ struct MatMul {
   bool operator==(const MatMul&) const = default;
 };
 
-/// NumPy's matmul, which takes vectors too.
+/// NumPy's matmul, which takes vectors and narrower integers too.
 Val matmul(Val a, Val b);
 
 }  // namespace sardonyx

@@ -10,6 +10,9 @@ Rules algebra_rules();
 
 Rules activation_rules();
 
+Rules matmul_rules();
+Rules attention_rules();
+
 Rules conv_rules();
 
 }  // namespace sardonyx

@@ -1,0 +1,26 @@
+#pragma once
+
+// What the attention-like operators of all domains share.
+
+#include "onnx/import.h"
+
+namespace sardonyx::onnx {
+
+/// [batch, length, heads * size] as [batch, length, heads, size].
+Val split_heads(Val x, int64_t heads);
+/// Between [batch, length, heads, size] and [batch, heads, length, size].
+Val swap_heads_and_length(Val x);
+
+struct Scaled {
+  Val q;
+  double scale;
+};
+/// `scale` if given, else 1 / sqrt(q's last size). Where only a run knows that size, q is scaled instead.
+Scaled with_default_scale(Val q, std::optional<double> scale);
+
+/// Rotary position embedding. It turns pairs from the first `2 * cos.dim(-1)` elements of x's last axis:
+/// either neighbours, if `interleaved`, or one from each half. `cos` and `sin` broadcast against x's other
+/// axes.
+Val rotate_pairs(Val x, Val cos, Val sin, bool interleaved);
+
+}  // namespace sardonyx::onnx
