@@ -31,6 +31,9 @@ KernelTable all_kernels() {
       matmul_kernels(), attention_kernels(), linear_attention_kernels(), recurrent_kernels(),
 
       // Images
+      conv_kernels(),
+      pool_kernels(),
+      resize_kernels(),
 
       // Control flow and containers
       control_kernels(), sequence_kernels(),

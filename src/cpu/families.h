@@ -26,6 +26,9 @@ KernelTable linear_attention_kernels();
 KernelTable recurrent_kernels();
 
 // Images
+KernelTable conv_kernels();
+KernelTable pool_kernels();
+KernelTable resize_kernels();
 
 // Control flow and containers
 KernelTable control_kernels();

@@ -1,5 +1,6 @@
 #include "cpu/lower.h"
 
+#include "cpu/image/passes.h"
 #include "passes/dead_work.h"
 #include "passes/passes.h"
 
@@ -10,6 +11,7 @@ void lower(Graph& graph, bool optimize, FunctionRef<bool(const Node&)> accepts_e
   if (!optimize) return;
   fold_constants(graph);
   skip_padded_rows(graph);
+  mark_exact_convs(graph);
   fuse_elementwise(graph, accepts_epilogue);
 }
 

@@ -15,6 +15,7 @@ struct Conv {
   static const OpDef def;
   Window window;
   int64_t groups = 1;
+  bool exact = false;  ///< Its result is compared or truncated, so it must be a plain sum of products.
 
   std::string describe() const;
   bool operator==(const Conv&) const = default;

@@ -42,7 +42,7 @@ HWY_INLINE void clamp(float lowest, float highest, Vector (&sums)[kRows][kVector
   const Vector low = hn::Set(Floats(), lowest);
   const Vector high = hn::Set(Floats(), highest);
   SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) {
-    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] = held(sums[r][v], low, high);
+    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] = vec::clamp(sums[r][v], low, high);
   }
 }
 

@@ -10,6 +10,10 @@
 
 namespace sardonyx::cpu {
 
+/// What kernels read in place of padding.
+inline constexpr int64_t kZeroCount = 4096;
+alignas(64) inline constexpr float kZeros[kZeroCount] = {};
+
 struct Interval {
   int64_t first = 0;
   int64_t last = 0;  ///< Excluded.
@@ -55,18 +59,7 @@ struct Axis {
 struct SourceLine {
   int64_t line;  ///< Counted over the whole batch.
   int64_t tap;   ///< Counted over all spatial axes but the last.
-};
-
-/// Where an input's lines lie: all of them in order, or the latest few in a ring.
-struct Lines {
   const void* data = nullptr;
-  int64_t line_size = 0;  ///< In elements.
-  int64_t ring = 0;       ///< The lines that the ring holds, or zero.
-
-  template <class T = float>
-  const T* at(int64_t line) const {
-    return static_cast<const T*>(data) + (ring == 0 ? line : line % ring) * line_size;
-  }
 };
 
 }  // namespace sardonyx::cpu

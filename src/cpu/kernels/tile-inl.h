@@ -12,6 +12,8 @@
 
 #include <cstdint>
 
+#include "cpu/kernels/vector_math-inl.h"
+
 #define SARDONYX_UNROLLED _Pragma("GCC unroll 32")
 
 HWY_BEFORE_NAMESPACE();
@@ -48,17 +50,6 @@ HWY_INLINE void add_matrix(const float* from, int64_t stride, Vector (&sums)[kRo
       sums[r][v] = hn::Add(sums[r][v], hn::LoadU(Floats(), from + v * kLanes));
     }
   }
-}
-
-/// `x` held between two bounds. NaN stays NaN.
-template <class V>
-HWY_INLINE V held(V x, V low, V high) {
-#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
-  return hn::Min(high, hn::Max(low, x));  // these give their second operand if either is NaN
-#else
-  const V raised = hn::IfThenElse(hn::Lt(x, low), low, x);
-  return hn::IfThenElse(hn::Lt(high, raised), high, raised);
-#endif
 }
 
 }  // namespace sardonyx::cpu::HWY_NAMESPACE::tile

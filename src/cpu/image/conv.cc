@@ -1,0 +1,208 @@
+#include "ops/conv.h"
+
+#include "cpu/families.h"
+#include "cpu/image/direct.h"
+#include "cpu/image/plain.h"
+#include "cpu/image/stage.h"
+#include "cpu/image/transposed.h"
+#include "cpu/image/winograd.h"
+#include "cpu/kernels/denormals.h"
+#include "cpu/product_blocks.h"
+#include "runtime/backend.h"
+
+namespace sardonyx::cpu {
+namespace {
+
+std::span<const int64_t> taps_of(const Shape& weights) { return std::span(weights).subspan(2); }
+
+FilterLayout layout_of(const Shape& weights, int64_t groups, bool planar) {
+  FilterLayout layout{.groups = groups,
+                      .inputs = weights[1],
+                      .outputs = weights[0] / groups,
+                      .taps = element_count(taps_of(weights)),
+                      .taps_across = weights.back()};
+  if (planar) layout.kind = FilterLayout::Kind::kPlanarPanels;
+  if (layout.lane_groups().suit_depthwise()) layout.kind = FilterLayout::Kind::kLanes;
+  return layout;
+}
+
+/// What the two ways to convolve share.
+class ConvStage : public Stage {
+ public:
+  ConvStage(Binding& b, Geometry geometry, Filter filter, const EpiloguePlan& plan)
+      : Stage(std::move(geometry)),
+        filter_(std::move(filter)),
+        columns_(b.bare_out().dim(-1)),
+        epilogue_(plan, b, columns_, {.bias = !b.has(2)}),
+        has_bias_(b.has(2)),
+        flops_(2 * static_cast<double>(b.bare_out().size) * static_cast<double>(filter_.layout().depth())) {}
+
+ protected:
+  Lines whole_input(const Call& call) const {
+    return {call.in(0), geometry().line_size() * static_cast<int64_t>(sizeof(float))};
+  }
+  Finish finish(const Call& call) const {
+    Finish finish = epilogue_.finish(call);
+    if (has_bias_) finish.bias = call.in<float>(2);
+    return finish;
+  }
+
+  Filter filter_;
+  int64_t columns_;
+  Epilogue epilogue_;
+  bool has_bias_;
+  double flops_;
+};
+
+class DenseStage final : public ConvStage {
+ public:
+  DenseStage(Binding& b, Geometry window, Filter filter, const EpiloguePlan& plan, bool may_round)
+      : ConvStage(b, std::move(window), std::move(filter), plan),
+        direct_(b, geometry(), filter_.layout()),
+        blocks_({filter_.layout().groups, geometry().output_pixels(), filter_.layout().outputs, filter_.layout().depth()},
+                b.threads(), false) {
+    if (may_round) winograd_ = Winograd::if_quicker(b, geometry(), filter_.layout());
+    b.report(winograd_ ? winograd_->name() : direct_.name(), flops_);
+  }
+
+  void run(const Call& call) const override {
+    // Sums of integers are exact when they are direct, and models count on that.
+    const bool has_fractions = filter_.load(call);
+    if (winograd_ && has_fractions) {
+      run_winograd(call);
+    } else {
+      const Lines input = whole_input(call);
+      blocks_.for_each(call.team, [&](int64_t index, int worker) {
+        Block block = blocks_[index];
+        block.column += blocks_.product(index) * filter_.layout().outputs;
+        compute(call, worker, input, block, block.row);
+      });
+    }
+    epilogue_.after_all(call);
+  }
+
+  void compute(const Call& call, int worker, const Lines& input, const Block& block, int64_t out_row) const override {
+    multiply(call, worker, input, block, out_row);
+    epilogue_.after_block(call, worker, {out_row, block.rows, block.column, block.columns});
+  }
+
+  bool prefers_whole() const override { return winograd_.has_value(); }
+
+ private:
+  void multiply(const Call& call, int worker, const Lines& input, const Block& block, int64_t out_row) const {
+    const FilterLayout& layout = filter_.layout();
+    const int64_t group = layout.groups == 1 ? 0 : block.column / layout.outputs;
+    direct_(call, worker,
+            {.geometry = geometry(),
+             .input = input,
+             .pixels = {block.row, block.row + block.rows},
+             .group = group,
+             .columns = block.columns,
+             .weights = layout.panels(filter_.data(call), group).from(0, block.column - group * layout.outputs),
+             .out = epilogue_.sums(call) + out_row * columns_ + block.column,
+             .finish = finish(call).from(out_row, block.column),
+             .out_stride = columns_});
+  }
+
+  void run_winograd(const Call& call) const {
+    winograd_->run(call, filter_.data(call), epilogue_.sums(call), finish(call), [&](const Block& block, int worker) {
+      multiply(call, worker, whole_input(call), block, block.row);
+    });
+    finish_blocks(call, epilogue_, geometry().output_pixels(), columns_);
+  }
+
+  Direct direct_;
+  ProductBlocks blocks_;
+  std::optional<Winograd> winograd_;
+};
+
+class DepthwiseStage final : public ConvStage {
+ public:
+  DepthwiseStage(Binding& b, Geometry window, Filter filter, const EpiloguePlan& plan)
+      : ConvStage(b, std::move(window), std::move(filter), plan), sources_(b, geometry().most_sources()) {
+    const int64_t width = geometry().x().output;
+    const int64_t work = b.bare_out().size / kTaskWork * (filter_.layout().depth() + 8) + 1;
+    const int64_t tasks = std::min<int64_t>(work, b.threads() == 1 ? 1 : 4 * b.threads());
+    unit_ = width > kLongLine ? kLongLine / 4 : width;
+    row_parts_ = std::min(tasks, ceil_div(geometry().output_pixels(), unit_));
+    column_parts_ = std::clamp<int64_t>(tasks / row_parts_, 1, std::max<int64_t>(1, columns_ / panel_width()));
+    b.report("depthwise", flops_);
+  }
+
+  void run(const Call& call) const override {
+    filter_.load(call);
+    call.team.for_each(row_parts_ * column_parts_, [&](int64_t task, int worker) {
+      const Interval rows = share_of(geometry().output_pixels(), unit_, task / column_parts_, row_parts_);
+      const Interval columns = channel_share(columns_, task % column_parts_, column_parts_);
+      compute(call, worker, whole_input(call), {rows.first, rows.size(), columns.first, columns.size()}, rows.first);
+    });
+    epilogue_.after_all(call);
+  }
+
+  void compute(const Call& call, int worker, const Lines& input, const Block& block, int64_t out_row) const override {
+    const FlushDenormals flush;
+    const Geometry& g = geometry();
+    const Finish whole = finish(call);
+    DepthwiseLine job{.groups = filter_.layout().lane_groups(),
+                      .x = g.x(),
+                      .line_taps = g.line_taps(),
+                      .weights = filter_.data(call),
+                      .channels = {block.column, block.column + block.columns}};
+    g.for_each_line({block.row, block.row + block.rows}, [&](int64_t line, Interval outputs, int64_t done) {
+      job.sources = g.sources(line, input, sources_(call, worker));
+      for (int64_t first = outputs.first; first < outputs.last; first += kLongLine) {
+        const int64_t row = out_row + done + first - outputs.first;
+        job.outputs = {first, std::min(first + kLongLine, outputs.last)};
+        job.out = epilogue_.sums(call) + row * columns_;
+        job.finish = whole.from(row, 0);
+        depthwise(job);
+        epilogue_.after_block(call, worker, {row, job.outputs.size(), block.column, block.columns});
+      }
+    });
+  }
+
+ private:
+  static constexpr int64_t kLongLine = 224;
+  static constexpr int64_t kTaskWork = 4 * 1024;
+
+  WorkerArray<SourceLine> sources_;
+  int64_t unit_;
+  int64_t row_parts_;
+  int64_t column_parts_;
+};
+
+Kernel prepare_conv(Preparation& p) {
+  if (p.in(0).dtype == DType::kFloat64) return {.bind = bind_double_conv};
+  return {.bind = [bind = prepare_conv_stage(p)](Binding& b) { return step_of(bind(b)); }};
+}
+
+Kernel prepare_any_transposed(Preparation& p) {
+  return p.in(0).dtype == DType::kFloat64 ? Kernel{.bind = bind_double_conv} : prepare_transposed(p);
+}
+
+bool is_float32(const Node& node) { return node.input(0)->type.dtype == DType::kFloat32; }
+
+}  // namespace
+
+bool takes_planar(const Shape& weights, const Window& window, int64_t groups) {
+  return groups == 1 && weights[1] <= 4 && window.dilations.back() == 1 && Direct::fits_patches(weights.back());
+}
+
+BindStage prepare_conv_stage(Preparation& p, bool planar) {
+  const auto& conv = p.attrs<Conv>();
+  const FilterPlan filter_plan(p, [=, groups = conv.groups](const Shape& weights) { return layout_of(weights, groups, planar); });
+  return [=, plan = EpiloguePlan(p), may_round = p.target().optimize && !conv.exact && !planar](Binding& b) -> std::shared_ptr<const Stage> {
+    Geometry geometry = Geometry::of(b.attrs<Conv>().window, b.in(0).shape, taps_of(b.in(1).shape));
+    Filter filter(filter_plan, b);
+    if (filter.layout().kind == FilterLayout::Kind::kLanes)
+      return std::make_shared<const DepthwiseStage>(b, std::move(geometry), std::move(filter), plan);
+    return std::make_shared<const DenseStage>(b, std::move(geometry), std::move(filter), plan, may_round);
+  };
+}
+
+KernelTable conv_kernels() {
+  return {KernelEntry(Conv::def, prepare_conv).with_epilogue(is_float32),
+          KernelEntry(ConvTranspose::def, prepare_any_transposed).with_epilogue(is_float32)};
+}
+
+}  // namespace sardonyx::cpu

@@ -1,0 +1,57 @@
+#pragma once
+
+// Direct convolution is a matrix product: a row for each output pixel, holding the inputs under its window,
+// times the filter's panels. That matrix is never made whole. Its rows come, a few at a time, in one of
+// three ways:
+//
+//   pointwise   each is an input pixel, where it lies
+//   segments    each is a list of pointers, one for each tap, to an input pixel or to zeros
+//   patches     each is copied together, where pixels have too few channels to be worth a pointer
+
+#include "cpu/image/filter.h"
+#include "cpu/image/geometry.h"
+
+namespace sardonyx::cpu {
+
+class Direct {
+ public:
+  /// Some pixels of the output, by some channels of one group.
+  struct Job {
+    const Geometry& geometry;
+    Lines input;
+    Interval pixels;
+    int64_t group;
+    int64_t columns;
+    Panels weights;  ///< From the first column on, as are the next two from the first element.
+    float* out;
+    Finish finish;
+    int64_t out_stride;
+  };
+
+  /// Whether windows with this many floats side by side can be made into patches.
+  static bool fits_patches(int64_t run_length);
+
+  /// Jobs may have geometries with fewer taps than `largest`, except where that is pointwise.
+  Direct(Binding& binding, const Geometry& largest, const FilterLayout& layout);
+
+  const char* name() const;
+  void operator()(const Call& call, int worker, const Job& job) const;
+
+ private:
+  enum class Rows : uint8_t { kPointwise, kSegments, kPatches, kPlanarPatches };
+
+  void multiply(const Call& call, int worker, const Job& job, Interval pixels) const;
+  void point_at_segments(const Job& job, Interval pixels, Interval taps, int64_t channel, SourceLine* room,
+                         const float** table) const;
+  void copy_patches(const Job& job, Interval pixels, Interval runs, SourceLine* room, float* patches,
+                    int64_t stride) const;
+
+  Rows rows_ = Rows::kSegments;
+  int64_t inputs_;
+  int64_t most_rows_;
+  WorkerArray<SourceLine> sources_;
+  WorkerArray<const float*> table_;
+  WorkerArray<float> patches_;
+};
+
+}  // namespace sardonyx::cpu

@@ -1,0 +1,70 @@
+#include <algorithm>
+
+#include "base/scalar.h"
+#include "cpu/image/passes.h"
+#include "ops/conv.h"
+#include "ops/elementwise.h"
+#include "ops/pool.h"
+#include "ops/reduce.h"
+#include "ops/resize.h"
+
+namespace sardonyx::cpu {
+namespace {
+
+bool is_zero(const Var* var) {
+  return var->constant != nullptr && var->constant->size() == 1 &&
+         load_double(var->constant->tensor(), 0) == 0;
+}
+
+/// `where(x < 0, f(x), x)`, as in PRelu and Elu, has no jump at zero.
+bool is_activation_switch(const Node& less) {
+  const Var* x = less.input(is_zero(less.input(0)) ? 1 : 0);
+  return std::ranges::any_of(less.inputs(), is_zero) &&
+         std::ranges::all_of(less.output()->uses(), [&](const Use& use) {
+           const MathOp* user = use.node->is_return() ? nullptr : math_of(use.node->output());
+           return user != nullptr && user->fn == Math::kWhere &&
+                  std::ranges::count(use.node->inputs(), x) > 0;
+         });
+}
+
+/// Whether the node can turn a rounding error in a float input into a large one.
+bool jumps(const Node& node) {
+  using enum Math;
+  const MathOp* math = math_of(node.output());
+  if (math == nullptr) return node.op.def().name == "NonZero";
+  if (math->fn == kLess || math->fn == kLessOrEqual) return !is_activation_switch(node);
+  constexpr Math kSteps[] = {kEqual, kFloor, kCeil, kRound, kSign, kMod, kFmod, kBitCast};
+  return std::ranges::count(kSteps, math->fn) > 0 || (math->fn == kCast && !is_float(math->to));
+}
+
+/// Whether exact inputs may well give the node an exact result.
+bool keeps_exact(const Node& node) {
+  using enum Math;
+  constexpr Math kExact[] = {kCast, kNeg, kAbs, kClamp, kAdd, kSub, kMul, kDiv, kMin, kMax, kWhere};
+  if (const MathOp* math = math_of(node.output())) return std::ranges::count(kExact, math->fn) > 0;
+  const Op& op = node.op;
+  return op.def().moves_only || op.def().reshapes || op.is<Pool>() || op.is<Reduce>() || op.is<Resize>();
+}
+
+}  // namespace
+
+void mark_exact_convs(Graph& graph) {
+  std::vector<Node*> nodes = graph.nodes();
+  std::ranges::reverse(nodes);
+  std::vector<bool> watched(graph.var_count());
+  for (Node* node : nodes) {
+    if (node->outputs().empty()) continue;
+    const bool is_watched = watched[node->output()->id()];
+    if (is_watched && node->op.is<Conv>()) {
+      Conv conv = node->op.attrs<Conv>();
+      conv.exact = true;
+      node->op = std::move(conv);
+    } else if (jumps(*node) || (is_watched && keeps_exact(*node))) {
+      for (const Var* input : node->inputs()) {
+        if (input != nullptr && is_float(input->type.dtype)) watched[input->id()] = true;
+      }
+    }
+  }
+}
+
+}  // namespace sardonyx::cpu

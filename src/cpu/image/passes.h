@@ -1,0 +1,11 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace sardonyx::cpu {
+
+/// Sets `Conv::exact` where a result is compared or truncated before anything else has rounded it, as in
+/// `box_filter(mask) == 9`. It must come before elementwise nodes are fused.
+void mark_exact_convs(Graph& graph);
+
+}  // namespace sardonyx::cpu

@@ -1,0 +1,148 @@
+#include "cpu/image/winograd.h"
+
+#include "cpu/image/knob.h"
+#include "cpu/kernels/denormals.h"
+
+namespace sardonyx::cpu {
+namespace {
+
+// Each block transforms the weights anew, so it should be large, but its sums must stay in the L2 cache.
+const int64_t kSumFloats = knob("W_SUMS", 56) * 1024;
+// With fewer tiles than this for each thread, threads share blocks and split their panels.
+const int64_t kFewestTiles = knob("W_FEW", 48);
+const int64_t kForced = knob("W_FORCE", -1);
+
+int64_t most_tiles(const WinogradScheme& scheme) {
+  return std::max(kSumFloats / (scheme.points * panel_width()), 4 * kTileRows);
+}
+
+/// In vector multiply-adds, of which a core does two in a cycle. The factors are measured.
+double cost_of(const WinogradScheme& scheme, const TiledImage& image, int64_t tiles) {
+  constexpr double kPerWeight = 3.5;
+  constexpr double kPerInput = 7;
+  constexpr double kPerOutput = 6;
+  const auto vectors = [](int64_t channels, int64_t unit) {
+    return static_cast<double>(round_up(channels, unit) / vector_width());
+  };
+  const auto count = static_cast<double>(tiles);
+  const auto blocks = static_cast<double>(ceil_div(tiles, most_tiles(scheme)));
+  const double outputs = vectors(image.outputs, panel_width() / 2);
+  const double products = static_cast<double>(image.inputs + 4) * outputs * (std::max(count, 4.0) + kPerWeight * blocks);
+  return static_cast<double>(scheme.points) *
+         (products + count * (kPerInput * vectors(image.inputs, vector_width()) + kPerOutput * outputs));
+}
+
+}  // namespace
+
+struct Winograd::Operands {
+  const Call& call;
+  const float* weights;
+  float* out;
+  const Finish& finish;
+  Fallback directly;
+};
+
+std::optional<Winograd> Winograd::if_quicker(Binding& b, const Geometry& g, const FilterLayout& layout) {
+  const Axis down = g.axes.size() == 2 ? g.axes[0] : Axis();
+  if (g.axes.size() > 2 || layout.groups != 1 || layout.inputs < 8 || layout.inputs > kZeroCount || layout.taps == 1) return {};
+  double least = 0.9 * static_cast<double>(g.output_pixels()) * static_cast<double>(layout.depth()) *
+                 static_cast<double>(ceil_div(layout.outputs, vector_width()));
+  const WinogradScheme* best = nullptr;
+  const auto tiled = [&](const WinogradScheme& scheme) {
+    return TiledImage{{down, scheme.outputs[0]}, {g.x(), scheme.outputs[1]}, layout.inputs, layout.outputs};
+  };
+  const auto tiles_of = [&](const TiledImage& image) { return g.batch * image.y.tiles() * image.x.tiles(); };
+  for (const WinogradScheme& scheme : winograd_schemes()) {
+    const auto suits = [&](const Axis& axis, int64_t taps) {
+      return axis.taps == taps && axis.stride == scheme.stride && (axis.stride == 1 || axis.dilation == 1);
+    };
+    if (!suits(down, scheme.taps[0]) || !suits(g.x(), scheme.taps[1]) || layout.outputs < vector_width()) continue;
+    double cost = cost_of(scheme, tiled(scheme), tiles_of(tiled(scheme)));
+    if (kForced >= 0) cost = scheme.outputs[1] == kForced ? 0 : 1e30;
+    if (cost >= least) continue;
+    least = cost;
+    best = &scheme;
+  }
+  if (best == nullptr) return {};
+  return Winograd(b, *best, tiled(*best), tiles_of(tiled(*best)));
+}
+
+Winograd::Winograd(Binding& b, const WinogradScheme& scheme, const TiledImage& image, int64_t tiles)
+    : scheme_(&scheme),
+      image_(image),
+      tiles_(tiles),
+      panels_(ceil_div(image.outputs, panel_width())),
+      blocks_(ceil_div(tiles, most_tiles(scheme))) {
+  const int64_t threads = b.threads();
+  shares_blocks_ = tiles < round_up(blocks_, threads) * std::min(kFewestTiles, most_tiles(scheme) / 2) && threads > 1;
+  if (shares_blocks_) {
+    blocks_ = std::max(blocks_, std::min(ceil_div(threads, panels_), ceil_div(tiles, kTileRows)));
+  } else {
+    blocks_ = round_up(blocks_, threads);
+  }
+  const int64_t most = ceil_div(tiles, blocks_);
+  block_floats_ = scheme.points_size(most, image.inputs);
+  const size_t bytes = static_cast<size_t>(block_floats_) * sizeof(float);
+  points_ = shares_blocks_ ? b.scratch(bytes * static_cast<size_t>(blocks_)) : b.worker_scratch(bytes);
+  sums_ = {b, scheme.sums_size(most)};
+}
+
+TileBlock Winograd::block_at(int64_t index, float* points) const {
+  const Interval tiles = share_of(tiles_, 1, index, blocks_);
+  return {tiles.first, tiles.size(), points};
+}
+
+void Winograd::run(const Call& call, const float* weights, float* out, const Finish& finish, Fallback directly) const {
+  const Operands operands{call, weights, out, finish, directly};
+  const auto transform = [&](const TileBlock& block, Interval tiles) {
+    const FlushDenormals flush;
+    scheme_->transform_input(image_, call.in<float>(0), block, tiles);
+  };
+  if (!shares_blocks_) {
+    call.team.for_each(blocks_, [&](int64_t index, int worker) {
+      const TileBlock block = block_at(index, call.worker_scratch<float>(worker, points_));
+      transform(block, {0, block.count});
+      for (int64_t panel = 0; panel < panels_; ++panel) run_panel(operands, worker, block, panel);
+    });
+    return;
+  }
+  const auto shared = [&](int64_t index) { return block_at(index, call.scratch<float>(points_) + index * block_floats_); };
+  const int64_t parts = std::min(ceil_div(int64_t{2} * call.team.size(), blocks_), tiles_ / blocks_);
+  call.team.for_each(blocks_ * parts, [&](int64_t task, int /*worker*/) {
+    const TileBlock block = shared(task / parts);
+    transform(block, share_of(block.count, 1, task % parts, parts));
+  });
+  call.team.for_each(blocks_ * panels_, [&](int64_t task, int worker) {
+    run_panel(operands, worker, shared(task / panels_), task % panels_);
+  });
+}
+
+void Winograd::run_panel(const Operands& operands, int worker, const TileBlock& block, int64_t panel) const {
+  const FlushDenormals flush;
+  const int64_t width = panel_width();
+  const Interval columns{panel * width, std::min((panel + 1) * width, image_.outputs)};
+  const int64_t panel_size = scheme_->taps[0] * scheme_->taps[1] * image_.inputs * width;
+  float* sums = sums_(operands.call, worker);
+  scheme_->multiply(block, image_.inputs, operands.weights + panel * panel_size, columns.size(),
+                    operands.weights + (panel + 1) % panels_ * panel_size, sums);
+  const Finish finish = operands.finish.from(0, columns.first);
+  for (int64_t tile = 0; tile < block.count; ++tile) {
+    tile = scheme_->transform_output(image_, sums, block, tile, columns.size(), operands.out + columns.first, finish);
+    if (tile < block.count) redo_tile(block.first + tile, columns, worker, operands.directly);
+  }
+}
+
+void Winograd::redo_tile(int64_t tile, Interval columns, int worker, Fallback directly) const {
+  const auto [image, top, left] = image_.origin(tile);
+  const Axis& down = image_.y.axis;
+  const Axis& across = image_.x.axis;
+  const int64_t bottom = std::min(top + image_.y.tile_size * down.dilation, down.output);
+  const int64_t right = std::min(left + image_.x.tile_size * across.dilation, across.output);
+  const int64_t run = across.dilation == 1 ? right - left : 1;
+  for (int64_t y = top; y < bottom; y += down.dilation) {
+    for (int64_t x = left; x < right; x += run * across.dilation)
+      directly({(image * down.output + y) * across.output + x, run, columns.first, columns.size()}, worker);
+  }
+}
+
+}  // namespace sardonyx::cpu
