@@ -14,17 +14,14 @@ namespace {
 KernelTable all_kernels() {
   const std::initializer_list<KernelTable> families = {
       // Arithmetic
-      elementwise_kernels(),
+      elementwise_kernels(), convert_text_kernels(), reduce_kernels(), cumulate_kernels(),
+      normalize_kernels(), random_kernels(),
 
       // Movement and indexing
       movement_kernels(), pad_kernels(), gather_kernels(),
 
       // Dead work
-      live_rows_kernels(),
-      scatter_kernels(),
-      search_kernels(),
-      movement_kernels(),
-      pad_kernels(),
+      live_rows_kernels(), scatter_kernels(), search_kernels(), movement_kernels(), pad_kernels(),
       gather_kernels(),
 
       // Matrices

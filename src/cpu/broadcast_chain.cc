@@ -9,16 +9,30 @@ constexpr size_t kColumns = 0;
 constexpr size_t kRows = 1;
 /// The additions that are worth handing to another thread.
 constexpr int64_t kGrain = 32768;
-/// Below this many elements, a tile costs more to set up than to run.
-constexpr int64_t kSmallTile = 64;
 
 }  // namespace
+
+ChainRunner runner_for(const Preparation& p, const Chain& chain) {
+  SmallVector<DType, 16> dtypes;
+  for (size_t i = 0; i < p.input_count(); ++i) dtypes.push_back(p.in(i).dtype);
+  return {chain, dtypes};
+}
+
+Shape broadcast_shape(std::span<const Operand* const> operands) {
+  Shape shape(std::ranges::max(operands, {}, &Operand::rank)->shape.size(), 1);
+  for (const Operand* operand : operands) {
+    for (int back = 1; back <= operand->rank(); ++back) {
+      if (operand->dim(-back) != 1) shape[shape.size() - back] = operand->dim(-back);
+    }
+  }
+  return shape;
+}
 
 BroadcastChain::BroadcastChain(const ChainRunner& runner, std::span<const Operand* const> inputs,
                                const Shape& result)
     : runner_(&runner), operand_count_(inputs.size() + 1) {
   merge_axes(inputs, result);
-  choose_row_axis();
+
   for (size_t axis = kRows; axis < sizes_.size(); ++axis) total_rows_ *= sizes_[axis];
 }
 
@@ -47,33 +61,37 @@ void BroadcastChain::merge_axes(std::span<const Operand* const> inputs, const Sh
   strides_.resize(sizes_.size() * operand_count_, 0);
 }
 
-void BroadcastChain::choose_row_axis() {
-  if (sizes_[kColumns] * sizes_[kRows] >= kSmallTile) return;
-  const size_t longest = std::max_element(sizes_.begin() + kRows, sizes_.end()) - sizes_.begin();
-  std::swap(sizes_[kRows], sizes_[longest]);
-  for (size_t i = 0; i < operand_count_; ++i) {
-    std::swap(strides_[kRows * operand_count_ + i], strides_[longest * operand_count_ + i]);
-  }
-}
-
 void BroadcastChain::run(Team& team, const void* const* inputs, void* out) const {
   const int64_t columns = sizes_[kColumns];
   const int64_t work = total_rows_ * columns * (runner_->cost() + 1);
   if (work == 0) return;
-  if (work <= kGrain || team.size() == 1) return run_part(inputs, out, 0, total_rows_, 0, columns);
+  if (work <= kGrain || team.size() == 1) return run_part({0, total_rows_, 0, columns}, inputs, out);
 
   if (total_rows_ >= std::min<int64_t>(columns, 8 * team.size())) {
-    team.for_ranges(total_rows_, ceil_div(kGrain, work / total_rows_),
-                    [&](int64_t begin, int64_t end, int) { run_part(inputs, out, begin, end, 0, columns); });
+    team.for_ranges(total_rows_, ceil_div(kGrain, work / total_rows_), [&](int64_t begin, int64_t end, int) {
+      run_part({begin, end, 0, columns}, inputs, out);
+    });
   } else {
     team.for_ranges(
         columns, round_up(ceil_div(kGrain, work / columns), kAlignment),
-        [&](int64_t begin, int64_t end, int) { run_part(inputs, out, 0, total_rows_, begin, end); });
+        [&](int64_t begin, int64_t end, int) { run_part({0, total_rows_, begin, end}, inputs, out); });
   }
 }
 
-void BroadcastChain::run_part(const void* const* inputs, void* out, int64_t first_row, int64_t last_row,
-                              int64_t first_column, int64_t last_column) const {
+void BroadcastChain::run_range(const void* const* inputs, int64_t first, int64_t count, void* out) const {
+  const int64_t columns = sizes_[kColumns];
+  for (int64_t done = 0; done < count;) {
+    const int64_t row = (first + done) / columns;
+    const int64_t column = (first + done) % columns;
+    const int64_t width = std::min(columns - column, count - done);
+    const int64_t rows = width == columns ? (count - done) / columns : 1;
+    run_part({row, row + rows, column, column + width}, inputs, out, first);
+    done += rows * width;
+  }
+}
+
+void BroadcastChain::run_part(const Part& part, const void* const* inputs, void* out, int64_t origin) const {
+  const auto [first_row, last_row, first_column, last_column] = part;
   const size_t result = operand_count_ - 1;
   SmallVector<TileOperand, 8> tile(result);
   SmallVector<int64_t, 4> position(sizes_.size());
@@ -95,7 +113,7 @@ void BroadcastChain::run_part(const void* const* inputs, void* out, int64_t firs
     }
     const int64_t rows = std::min(sizes_[kRows] - position[kRows], last_row - row);
     runner_->run(rows, last_column - first_column, tile.data(),
-                 static_cast<std::byte*>(out) + offset(result) * runner_->result_size(),
+                 static_cast<std::byte*>(out) + (offset(result) - origin) * runner_->result_size(),
                  stride(kRows, result));
     row += rows;
     position[kRows] = 0;

@@ -18,9 +18,7 @@ Step bind_chain(const ChainRunner& runner, Binding& b) {
 }
 
 Kernel chain_kernel(const Preparation& p, const Chain& chain) {
-  SmallVector<DType, 16> dtypes;
-  for (size_t i = 0; i < p.input_count(); ++i) dtypes.push_back(p.in(i).dtype);
-  return {.bind = [runner = ChainRunner(chain, dtypes)](Binding& b) { return bind_chain(runner, b); }};
+  return {.bind = [runner = runner_for(p, chain)](Binding& b) { return bind_chain(runner, b); }};
 }
 
 Kernel prepare_elementwise(Preparation& p) {

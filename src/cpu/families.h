@@ -8,6 +8,11 @@ namespace sardonyx::cpu {
 
 // Arithmetic
 KernelTable elementwise_kernels();
+KernelTable convert_text_kernels();
+KernelTable reduce_kernels();
+KernelTable cumulate_kernels();
+KernelTable normalize_kernels();
+KernelTable random_kernels();
 
 // Movement and indexing
 KernelTable scatter_kernels();

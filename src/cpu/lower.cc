@@ -13,6 +13,7 @@ void lower(Graph& graph, bool optimize, FunctionRef<bool(const Node&)> accepts_e
   skip_padded_rows(graph);
   mark_exact_convs(graph);
   fuse_elementwise(graph, accepts_epilogue);
+  fuse_reductions(graph);
 }
 
 }  // namespace sardonyx::cpu

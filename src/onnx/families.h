@@ -9,6 +9,12 @@ namespace sardonyx::onnx {
 const std::vector<Family>& all_families();
 
 // Arithmetic
+Family arithmetic_family();
+Family activation_family();
+Family cast_family();
+Family reduce_family();
+Family normalize_family();
+Family random_family();
 
 // Movement and indexing
 Family indexing_operators();

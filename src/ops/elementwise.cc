@@ -1,13 +1,16 @@
 #include "ops/elementwise.h"
 
+#include "base/narrow_float.h"
 #include "ir/infer.h"
 
 namespace sardonyx {
 namespace {
 
+bool is_number(DType dtype) { return is_float(dtype) || is_integer(dtype) || dtype == DType::kBool; }
+
 bool is_defined_on(Math fn, DType dtype) {
   switch (fn) {
-    case Math::kCast:
+    case Math::kCast: return is_number(dtype);
     case Math::kBitCast:
     case Math::kEqual:
     case Math::kWhere: return true;
@@ -92,6 +95,7 @@ void infer_elementwise(Infer& s) {
   const DType other = s.in(s.input_count() - 1).dtype;
   require(dtype == other, "the operands must have one type, but are {} and {}", dtype, other);
   require(is_defined_on(op.fn, dtype), "{} is not defined on {}", op.fn, dtype);
+  require(op.fn != Math::kCast || is_number(op.to), "cannot cast to {}", op.to);
   require(op.fn != Math::kBitCast ||
               (bit_width(dtype) == bit_width(op.to) && dtype != DType::kString && op.to != DType::kString),
           "cannot read the bits of {} as {}", dtype, op.to);
@@ -102,11 +106,18 @@ void infer_elementwise(Infer& s) {
   if (count) infer_contents(s, op, *count);
 }
 
+void infer_convert_text(Infer& s) {
+  const DType to = s.attrs<ConvertText>().to;
+  require(is_number(to == DType::kString ? s.in(0).dtype : to), "cannot cast {} to {}", s.in(0).dtype, to);
+  s.add(to, s.in(0).dims);
+}
+
 void infer_map(Infer& s) { s.add(s.attrs<Map>().chain.instructions.back().dtype, broadcast_inputs(s)); }
 
 }  // namespace
 
 const OpDef Elementwise::def = {.name = "Elementwise", .infer = infer_elementwise};
+const OpDef ConvertText::def = {.name = "ConvertText", .infer = infer_convert_text};
 const OpDef Map::def = {.name = "Map", .infer = infer_map};
 
 DType result_dtype(const MathOp& op, DType operand) {
@@ -137,7 +148,14 @@ Val apply(Math fn, const Arg& a, const Arg& b) {
   return left.builder().add(Elementwise{{fn}}, {left, b.beside(a)});
 }
 
-Val cast(Val x, DType to) { return x.dtype() == to ? x : apply({.fn = Math::kCast, .to = to}, x); }
+Val cast(Val x, DType to) {
+  if (x.dtype() == to) return x;
+  if (x.dtype() == DType::kString || to == DType::kString) return x.builder().add(ConvertText{to}, {x});
+  return apply({.fn = Math::kCast, .to = to}, x);
+}
+
+Val widen(Val x) { return is_narrow_float(x.dtype()) ? cast(x, DType::kFloat32) : x; }
+Val as_real(Val x) { return is_integer(x.dtype()) ? cast(x, DType::kFloat64) : widen(x); }
 
 Val where(Val condition, const Arg& if_true, const Arg& if_false) {
   return condition.builder().add(Elementwise{{Math::kWhere}},

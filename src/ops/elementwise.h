@@ -25,6 +25,14 @@ struct Map {
   bool operator==(const Map&) const = default;
 };
 
+/// A cast of numbers to strings, or of strings to numbers.
+struct ConvertText {
+  static const OpDef def;
+  DType to = DType::kString;
+
+  bool operator==(const ConvertText&) const = default;
+};
+
 /// `operand` is the dtype of the last one.
 DType result_dtype(const MathOp& op, DType operand);
 /// The chain that an Elementwise or a Map computes.
@@ -49,6 +57,10 @@ Val apply(Math fn, Val x);
 Val apply(Math fn, const Arg& a, const Arg& b);
 /// Adds nothing if `x` has that dtype.
 Val cast(Val x, DType to);
+/// A narrow float as float32, so that constants beside it keep their precision. All else stays as it is.
+Val widen(Val x);
+/// The same, and an integer as double.
+Val as_real(Val x);
 Val where(Val condition, const Arg& if_true, const Arg& if_false);
 
 inline Val operator+(const Arg& a, const Arg& b) { return apply(Math::kAdd, a, b); }

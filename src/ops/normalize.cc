@@ -1,12 +1,15 @@
 #include "ops/normalize.h"
 
 #include "ir/infer.h"
+#include "ops/elementwise.h"
+#include "ops/reduce.h"
 
 namespace sardonyx {
 namespace {
 
 void infer_softmax(Infer& s) {
   require(is_float(s.in(0).dtype), "expected floats, got {}", s.in(0).dtype);
+  ensure(s.in(0).dtype != DType::kFloat64, "a softmax of doubles is spelled out");
   normalize_axis(s.attrs<Softmax>().axis, s.in(0).rank());
   s.add(s.in(0));
 }
@@ -14,6 +17,7 @@ void infer_softmax(Infer& s) {
 void infer_layer_norm(Infer& s) {
   const Type& x = s.in(0);
   require(is_float(x.dtype) && x.rank() > 0, "expected rows of floats, got {}", x);
+  ensure(x.dtype != DType::kFloat64, "a norm of doubles is spelled out");
   for (const size_t i : {1, 2}) {
     if (!s.has(i)) continue;
     require(s.in(i).dtype == x.dtype && s.in(i).rank() == 1 && may_equal(s.in(i).dim(0), x.dim(-1)),
@@ -28,11 +32,18 @@ const OpDef Softmax::def = {.name = "Softmax", .infer = infer_softmax};
 const OpDef LayerNorm::def = {.name = "LayerNorm", .infer = infer_layer_norm};
 
 Val softmax(Val x, int axis, bool log) {
-  return x.builder().add(Softmax{normalize_axis(axis, x.rank()), log}, {x});
+  if (x.dtype() != DType::kFloat64) return x.builder().add(Softmax{normalize_axis(axis, x.rank()), log}, {x});
+  const Val shifted = x - max_keep(x, {axis});
+  const Val powers = exp(shifted);
+  return log ? shifted - sardonyx::log(sum_keep(powers, {axis})) : powers / sum_keep(powers, {axis});
 }
 
 Val layer_norm(Val x, Val scale, Val bias, double epsilon, bool centered) {
-  return x.builder().add(LayerNorm{epsilon, centered}, {x, scale, bias});
+  if (x.dtype() != DType::kFloat64) return x.builder().add(LayerNorm{epsilon, centered}, {x, scale, bias});
+  if (centered) x = x - mean_keep(x, {-1});
+  x = x * (1 / sqrt(mean_keep(x * x, {-1}) + epsilon));
+  if (scale) x = x * scale;
+  return bias ? x + bias : x;
 }
 
 }  // namespace sardonyx

@@ -4,6 +4,8 @@
 
 namespace sardonyx {
 
+// Neither primitive takes doubles: the functions at the end spell those out.
+
 struct Softmax {
   static const OpDef def;
   int axis = 0;

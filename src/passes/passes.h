@@ -23,5 +23,7 @@ void fold_constants(Graph& graph);
 void widen_floats(Graph& graph, FunctionRef<bool(const Node&, size_t input)> takes_narrow);
 /// Joins elementwise nodes into Maps, and into the epilogues of the nodes that accept one. It must come last.
 void fuse_elementwise(Graph& graph, FunctionRef<bool(const Node&)> accepts_epilogue);
+/// Then joins each Reduce with the elementwise node or Map that only it reads.
+void fuse_reductions(Graph& graph);
 
 }  // namespace sardonyx
