@@ -1,13 +1,14 @@
 #include "cpu/lower.h"
 
 #include "cpu/image/passes.h"
+#include "cpu/matmul.h"
 #include "passes/dead_work.h"
 #include "passes/passes.h"
 
 namespace sardonyx::cpu {
 
 void lower(Graph& graph, bool optimize, FunctionRef<bool(const Node&)> accepts_epilogue) {
-  widen_floats(graph, [](const Node&, size_t) { return false; });
+  widen_floats(graph, [](const Node& node, size_t input) { return matmul_takes_narrow(node, input); });
   if (!optimize) return;
   fold_constants(graph);
   skip_padded_rows(graph);

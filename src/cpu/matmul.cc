@@ -7,6 +7,7 @@
 #include "cpu/families.h"
 #include "cpu/kernels/copy.h"
 #include "cpu/kernels/dot.h"
+#include "cpu/matmul.h"
 #include "cpu/packed_matrices.h"
 #include "cpu/product_blocks.h"
 
@@ -263,6 +264,13 @@ Kernel prepare_matmul(Preparation& p) {
 }
 
 }  // namespace
+
+bool matmul_takes_narrow(const Node& node, size_t input) {
+  if (!node.op.is<MatMul>() || input != 1 || node.input(1)->constant == nullptr) return false;
+  const Type& b = node.input(1)->type;
+  return bit_width(b.dtype) == 16 && b.dim(node.op.attrs<MatMul>().transpose_b ? -2 : -1).value() > 1 &&
+         gemm_takes_narrow();
+}
 
 KernelTable matmul_kernels() {
   return {KernelEntry(MatMul::def, prepare_matmul).with_epilogue([](const Node& node) {

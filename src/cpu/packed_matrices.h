@@ -11,14 +11,15 @@ namespace sardonyx::cpu {
 class PackedMatrices {
  public:
   PackedMatrices() = default;
-  /// Schedules the packing of float32 `weights`, read as [count, depth, columns] or, if `transposed`, as
-  /// [count, columns, depth]. It goes piece by piece, so the unpacked form never exists whole.
+  /// Schedules the packing of `weights`, read as [count, depth, columns] or, if `transposed`, as
+  /// [count, columns, depth]. It goes piece by piece, so the unpacked form never exists whole. 16-bit floats
+  /// stay narrow.
   PackedMatrices(WeightLoader& loader, const std::shared_ptr<const Constant>& weights, int64_t depth,
                  int64_t columns, bool transposed);
 
   explicit operator bool() const { return memory_ != nullptr; }
   Panels operator[](int64_t index) const {
-    return {first_.data + index * matrix_stride_, first_.row_stride, first_.panel_stride};
+    return {first_.data + index * matrix_stride_, first_.row_stride, first_.panel_stride, first_.dtype};
   }
 
  private:

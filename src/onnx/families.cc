@@ -13,6 +13,12 @@ const std::vector<Family>& all_families() {
 
       // Matrices
       matmul_family(), fused_matmul_family(), einsum_family(), attention_family(), bert_family(),
+      matmul_family(),
+      fused_matmul_family(),
+      einsum_family(),
+      attention_family(),
+      flex_attention_family(),
+      bert_family(),
       recurrent_family(),
 
       // Images

@@ -26,6 +26,7 @@ Family matmul_family();
 Family fused_matmul_family();
 Family einsum_family();
 Family attention_family();
+Family flex_attention_family();
 Family bert_family();
 Family recurrent_family();
 

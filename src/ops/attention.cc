@@ -53,12 +53,6 @@ void infer_attention(Infer& s) {
 
 Val with_heads_first(Val x, bool already) { return already ? x : transpose(x, {0, 2, 1, 3}); }
 
-// [batch, kv heads, length, size] with each head repeated, to have as many as q.
-Val repeat_heads(Val x, Val q) {
-  if (x.dim(1) == q.dim(1) || x.dim(1) == 1) return x;
-  return flatten(expand(unsqueeze(x, {2}), {size_of(q, 1) / size_of(x, 1), 1, 1}), 1, 3);
-}
-
 // Which keys take part, broadcast to the scores. Absent if all do.
 Val visible_keys(const Attention& attrs, const AttentionInputs& inputs, Val scores) {
   Val visible;
@@ -90,6 +84,11 @@ Val attention(const Attention& attrs, const AttentionInputs& in) {
   const auto full_rank = [](Val mask) { return mask ? with_rank(mask, 4) : mask; };
   return in.q.builder().add(
       attrs, {in.q, in.k, in.v, full_rank(in.bias), full_rank(in.keep), in.key_counts, in.offsets});
+}
+
+Val repeat_heads(Val x, Val q) {
+  if (x.dim(1) == q.dim(1) || x.dim(1) == 1) return x;
+  return flatten(expand(unsqueeze(x, {2}), {size_of(q, 1) / size_of(x, 1), 1, 1}), 1, 3);
 }
 
 AttentionStages attention_by_stages(const Attention& attrs, const AttentionInputs& in) {

@@ -62,6 +62,9 @@ struct AttentionInputs {
 /// `bias` and `keep` may have a lower rank.
 Val attention(const Attention& attrs, const AttentionInputs& inputs);
 
+/// Keys or values with each head repeated, to have as many as `q`. Both have their heads first.
+Val repeat_heads(Val x, Val q);
+
 /// The stages of attention, spelled out in other primitives, for operators that expose them.
 struct AttentionStages {
   Val scaled, capped, masked, weights;  ///< [batch, heads, queries, keys]

@@ -13,7 +13,8 @@ void infer_matmul(Infer& s) {
   const auto& [transpose_a, transpose_b] = s.attrs<MatMul>();
   const Type& a = s.in(0);
   const Type& b = s.in(1);
-  require(a.dtype == b.dtype && is_multipliable(a.dtype) && a.rank() >= 2 && b.rank() >= 2 &&
+  const bool narrow_b = a.dtype == DType::kFloat32 && is_float(b.dtype) && bit_width(b.dtype) == 16;
+  require((a.dtype == b.dtype || narrow_b) && is_multipliable(a.dtype) && a.rank() >= 2 && b.rank() >= 2 &&
               may_equal(a.dim(transpose_a ? -2 : -1), b.dim(transpose_b ? -1 : -2)),
           "cannot multiply the matrices {}{} and {}{}", a, transpose_a ? " transposed" : "", b,
           transpose_b ? " transposed" : "");
@@ -27,7 +28,8 @@ void infer_matmul(Infer& s) {
 const OpDef MatMul::def = {.name = "MatMul", .infer = infer_matmul};
 
 Val matmul(Val a, Val b) {
-  if (a.dtype() == b.dtype() && is_integer(a.dtype()) && !is_multipliable(a.dtype())) {
+  require(a.dtype() == b.dtype(), "cannot multiply {} and {}", a.type(), b.type());
+  if (is_integer(a.dtype()) && !is_multipliable(a.dtype())) {
     return cast(matmul(cast(a, DType::kInt32), cast(b, DType::kInt32)), a.dtype());
   }
   const Val result = a.builder().add(

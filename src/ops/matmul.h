@@ -5,7 +5,8 @@
 namespace sardonyx {
 
 /// (a, b): [..., M, K] times [..., K, N], with the leading axes broadcast. Both have rank 2 or more, and
-/// hold floats or integers of at least 32 bits.
+/// hold floats or integers of at least 32 bits. A back end's lowering may leave b in 16-bit floats beside a
+/// float32 a.
 struct MatMul {
   static const OpDef def;
   bool transpose_a = false;  ///< Its last two axes are swapped.

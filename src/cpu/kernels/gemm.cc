@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <utility>
 
 #include "cpu/kernels/denormals.h"
 
@@ -24,6 +23,14 @@ constexpr int kLineBytes = 64;
 constexpr int kUnroll = 4;
 // In each unrolled round: enough to fetch a whole panel in the time of two tiles.
 constexpr int kPrefetches = std::max<int>(1, kUnroll* kWidth * sizeof(float) / kLineBytes / 2);
+
+// How B lies. A stride that is known at compile time saves a few per cent.
+enum class Form : uint8_t { kStrided, kPacked, kFloat16, kBFloat16 };
+
+constexpr bool is_narrow(Form form) { return form >= Form::kFloat16; }
+constexpr int64_t floats_per_row(Form form) { return is_narrow(form) ? kWidth / 2 : kWidth; }
+// Highway's float16 is right for every value only where it takes a single instruction.
+constexpr bool kTakesNarrow = HWY_TARGET <= HWY_AVX2 || (HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64);
 
 // A column of tiles: some rows of the product, by the columns of one tile.
 struct Strip {
@@ -46,35 +53,82 @@ HWY_INLINE void clamp(float lowest, float highest, Vector (&sums)[kRows][kVector
   }
 }
 
-// A tile of few rows spans several panels, to have enough sums to hide the latency of a multiply-add.
 template <int kRows, int kVectors>
+HWY_INLINE void prefetch_tile(const float* corner, int64_t stride) {
+  SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r, corner += stride) {
+    SARDONYX_UNROLLED for (int i = 0; i < kVectors * kLanes; i += kLineBytes / sizeof(float))
+        __builtin_prefetch(corner + i);
+  }
+}
+
+template <Form kForm, int kRows, int kVectors>
+HWY_INLINE void add_row(const float* const (&a)[kRows], int64_t k, const float* b, int64_t panel_stride,
+                        Vector (&sums)[kRows][kVectors]) {
+  if constexpr (!is_narrow(kForm)) {
+    add_products(a, k, b, panel_stride, sums);
+  } else {
+    const Floats d;
+    const hn::Rebind<uint16_t, Floats> narrow;
+    Vector weights[kVectors];
+    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      const auto* row = reinterpret_cast<const uint16_t*>(b + v / kPanelVectors * panel_stride);
+      const auto bits = hn::LoadU(narrow, row + v % kPanelVectors * kLanes);
+      if constexpr (kForm == Form::kFloat16) {
+        weights[v] = hn::PromoteTo(d, hn::BitCast(hn::Rebind<hwy::float16_t, Floats>(), bits));
+      } else {
+        weights[v] = hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<Floats>(), bits)));
+      }
+    }
+    add_products(a, k, weights, sums);
+  }
+}
+
+// Hides a value from the optimizer, which would otherwise work out each row's address with a multiplication
+// of its own for every tile, and keep the results on the stack.
+template <class T>
+HWY_INLINE T opaque(T value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
+// A tile of few rows spans several panels, to have enough sums to hide the latency of a multiply-add.
+template <Form kForm, int kRows, int kVectors>
 void run_strip(const Gemm& g, const Strip& strip) {
   const Floats d;
   const Finish& finish = strip.finish;
   const bool clamps = finish.clamps();
   const int64_t depth = g.depth;
-  const int64_t b_stride = g.b.row_stride;
+  const int64_t b_stride = kForm == Form::kStrided ? g.b.row_stride : floats_per_row(kForm);
   const int64_t panel_stride = g.b.panel_stride;
   const uintptr_t prefetch_step = strip.prefetch_step;
   uintptr_t prefetch = strip.prefetch;
+  const bool indirect = g.a_segments != nullptr;
+  const float* const* table = indirect ? g.a_segments + strip.row * g.segments : nullptr;
+  const float* next_row = indirect ? nullptr : g.a + strip.row * g.a_stride;
+  const float* residual = finish.residual;
+  float* c = strip.c;
 
-  for (int64_t done = 0; done < strip.tiles * kRows; done += kRows) {
-    float* c = strip.c + done * strip.c_stride;
+  for (int64_t tiles = strip.tiles; tiles > 0; --tiles) {
     Vector sums[kRows][kVectors];
     SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) {
       SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::Zero(d);
     }
-    if (g.accumulate) add_matrix(c, strip.c_stride, sums);
+    if (g.accumulate) {
+      add_matrix(c, strip.c_stride, sums);
+    } else {
+      prefetch_tile<kRows, kVectors>(c, strip.c_stride);
+    }
+    if (residual != nullptr) prefetch_tile<kRows, kVectors>(residual, finish.residual_stride);
 
     const float* b = strip.b;
-    for (int64_t segment = 0; segment < g.segments; ++segment) {
-      const int64_t row = strip.row + done;
+    for (int64_t segments = g.segments; segments > 0; --segments) {
       const float* a[kRows];
-      if (g.a_segments != nullptr) {
-        SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) a[r] =
-            g.a_segments[(row + r) * g.segments + segment];
+      if (indirect) {
+        const float* const* entry = table++;
+        SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r, entry = opaque(entry + g.segments)) a[r] = *entry;
       } else {
-        SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) a[r] = g.a + (row + r) * g.a_stride;
+        SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r, next_row = opaque(next_row + g.a_stride)) a[r] =
+            next_row;
       }
       int64_t k = 0;
       for (; k + kUnroll <= depth; k += kUnroll) {
@@ -82,19 +136,22 @@ void run_strip(const Gemm& g, const Strip& strip) {
           __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
         }
         SARDONYX_UNROLLED for (int i = 0; i < kUnroll; ++i, b += b_stride) {
-          add_products(a, k + i, b, panel_stride, sums);
+          add_row<kForm>(a, k + i, b, panel_stride, sums);
         }
       }
-      _Pragma("GCC unroll 1") for (; k < depth; ++k, b += b_stride) add_products(a, k, b, panel_stride, sums);
+      _Pragma("GCC unroll 1") for (; k < depth; ++k, b += b_stride)
+          add_row<kForm>(a, k, b, panel_stride, sums);
     }
+    if (indirect) table += (kRows - 1) * g.segments;
 
     if (finish.bias != nullptr) add_matrix(finish.bias, 0, sums);
-    if (finish.residual != nullptr) {
-      add_matrix(finish.residual + done * finish.residual_stride, finish.residual_stride, sums);
+    if (residual != nullptr) {
+      add_matrix(residual, finish.residual_stride, sums);
+      residual += kRows * finish.residual_stride;
     }
     if (clamps) clamp(finish.low, finish.high, sums);
     const int64_t c_stride = strip.c_stride;
-    SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r, c += c_stride) {
+    SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r, c = opaque(c + c_stride)) {
       SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[r][v], d, c + v * kLanes);
     }
   }
@@ -102,18 +159,23 @@ void run_strip(const Gemm& g, const Strip& strip) {
 
 using RunStrip = void (*)(const Gemm&, const Strip&);
 
-template <int... kIndex>
-constexpr std::array<RunStrip, sizeof...(kIndex)> list_strips(std::integer_sequence<int, kIndex...>) {
-  return {run_strip<kIndex / kPanelVectors + 1, kIndex % kPanelVectors + 1>...};
-}
+template <Form kForm, int kVectors>
+constexpr std::array<RunStrip, kTileRows> kStrips = {
+    run_strip<kForm, 1, kVectors>, run_strip<kForm, 2, kVectors>, run_strip<kForm, 3, kVectors>,
+    run_strip<kForm, 4, kVectors>, run_strip<kForm, 5, kVectors>, run_strip<kForm, 6, kVectors>};
 
-RunStrip strip_of(int64_t rows, int64_t vectors) {
-  static constexpr auto kStrips = list_strips(std::make_integer_sequence<int, kTileRows * kPanelVectors>());
-  return kStrips[static_cast<size_t>((rows - 1) * kPanelVectors + vectors - 1)];
+// Narrow weights have tiles only for whole panels.
+template <Form kForm, int kVectors = kPanelVectors>
+RunStrip strip_of(int64_t rows, int64_t columns) {
+  if constexpr (kVectors > 1 && !is_narrow(kForm)) {
+    if (columns <= int64_t{kVectors - 1} * kLanes)
+      return strip_of<Form::kStrided, kVectors - 1>(rows, columns);
+  }
+  return kStrips<kForm, kVectors>[static_cast<size_t>(rows - 1)];
 }
 
 // Columns that end inside a vector go through buffers that have room for all of it.
-void run_ragged_strip(const Gemm& g, Strip strip, int64_t tile_rows, int64_t columns) {
+void run_ragged_strip(RunStrip run, const Gemm& g, const Strip& strip, int64_t tile_rows, int64_t columns) {
   const auto copy = [&](float* to, int64_t to_stride, const float* from, int64_t from_stride, int64_t rows) {
     for (int64_t r = 0; r < rows; ++r) std::copy_n(from + r * from_stride, columns, to + r * to_stride);
   };
@@ -137,7 +199,7 @@ void run_ragged_strip(const Gemm& g, Strip strip, int64_t tile_rows, int64_t col
       copy(residual, kWidth, finish.residual + done * finish.residual_stride, finish.residual_stride,
            tile_rows);
     }
-    strip_of(tile_rows, ceil_div(columns, kLanes))(g, tile);
+    run(g, tile);
     copy(target, strip.c_stride, c, kWidth, tile_rows);
   }
 }
@@ -155,22 +217,21 @@ Strip strip_at(const Gemm& g, int64_t row, int64_t tiles, int64_t column) {
 }
 
 // Returns the columns that it did.
-template <int kRows, int kVectors>
+template <Form kForm, int kRows, int kVectors>
 int64_t run_wide_tiles(const Gemm& g) {
   constexpr int64_t kColumns = int64_t{kVectors} * kLanes;
   int64_t column = 0;
   for (; column + kColumns <= g.columns; column += kColumns) {
-    run_strip<kRows, kVectors>(g, strip_at(g, 0, 1, column));
+    run_strip<kForm, kRows, kVectors>(g, strip_at(g, 0, 1, column));
   }
   return column;
 }
 
-void multiply(const Gemm& g) {
-  if (g.rows == 0) return;
-  const FlushDenormals flush;
+template <Form kForm>
+void multiply_by(const Gemm& g) {
   int64_t column = 0;
-  if (g.rows == 1) column = run_wide_tiles<1, 8>(g);
-  if (g.rows == 2) column = run_wide_tiles<2, 4>(g);
+  if (g.rows == 1) column = run_wide_tiles<kForm, 1, 8>(g);
+  if (g.rows == 2) column = run_wide_tiles<kForm, 2, 4>(g);
   if (column == g.columns) return;
 
   // Tiles differ by at most one row, since a last one of one or two rows would wait on its own sums.
@@ -178,7 +239,7 @@ void multiply(const Gemm& g) {
   const int64_t tall_rows = ceil_div(g.rows, tiles);
   const int64_t tall_tiles = g.rows - tiles * (tall_rows - 1);
   // The prefetches are spread evenly over a panel's tiles, so that memory is never idle or swamped.
-  constexpr int64_t kRoundBytes = int64_t{kUnroll} * kWidth * sizeof(float);
+  constexpr int64_t kRoundBytes = kUnroll * floats_per_row(kForm) * sizeof(float);
   const int64_t step = std::min<int64_t>(kLineBytes, ceil_div(kRoundBytes / kPrefetches, tiles));
   const int64_t tile_prefetch_bytes = g.depth / kUnroll * g.segments * kPrefetches * step;
 
@@ -187,20 +248,35 @@ void multiply(const Gemm& g) {
     const auto run = [&](int64_t first_tile, int64_t count, int64_t rows) {
       Strip strip = strip_at(g, first_tile * tall_rows, count, column);
       const float* next = column + kWidth < g.columns ? strip.b + g.b.panel_stride : g.next_b;
-      if (next != nullptr && g.b.row_stride == kWidth) {
+      if (next != nullptr && kForm != Form::kStrided) {
         strip.prefetch =
             reinterpret_cast<uintptr_t>(next) + static_cast<uintptr_t>(first_tile * tile_prefetch_bytes);
         strip.prefetch_step = static_cast<uintptr_t>(step);
       }
-      if (columns % kLanes == 0) {
-        strip_of(rows, columns / kLanes)(g, strip);
+      if (columns % (is_narrow(kForm) ? kWidth : kLanes) == 0) {
+        strip_of<kForm>(rows, columns)(g, strip);
       } else {
-        run_ragged_strip(g, strip, rows, columns);
+        run_ragged_strip(strip_of<kForm>(rows, columns), g, strip, rows, columns);
       }
     };
     run(0, tall_tiles, tall_rows);
     if (tall_tiles < tiles) run(tall_tiles, tiles - tall_tiles, tall_rows - 1);
   }
+}
+
+template <bool kNarrow = kTakesNarrow>
+void multiply_in_any_form(const Gemm& g) {
+  if constexpr (kNarrow) {
+    if (g.b.dtype == DType::kFloat16) return multiply_by<Form::kFloat16>(g);
+    if (g.b.dtype == DType::kBFloat16) return multiply_by<Form::kBFloat16>(g);
+  }
+  g.b.row_stride == kWidth ? multiply_by<Form::kPacked>(g) : multiply_by<Form::kStrided>(g);
+}
+
+void multiply(const Gemm& g) {
+  if (g.rows == 0) return;
+  const FlushDenormals flush;
+  multiply_in_any_form(g);
 }
 
 void pack_from_rows(const float* source, int64_t stride, int64_t depth, int64_t columns, float* packed,
@@ -264,6 +340,7 @@ void pack_from_columns(const float* source, int64_t stride, int64_t depth, int64
 
 int64_t width_of_panel() { return kWidth; }
 int64_t width_of_vector() { return kLanes; }
+bool takes_narrow() { return kTakesNarrow; }
 
 }  // namespace
 }  // namespace sardonyx::cpu::HWY_NAMESPACE
@@ -277,9 +354,11 @@ HWY_EXPORT(pack_from_rows);
 HWY_EXPORT(pack_from_columns);
 HWY_EXPORT(width_of_panel);
 HWY_EXPORT(width_of_vector);
+HWY_EXPORT(takes_narrow);
 
 int64_t panel_width() { return HWY_DYNAMIC_DISPATCH(width_of_panel)(); }
 int64_t vector_width() { return HWY_DYNAMIC_DISPATCH(width_of_vector)(); }
+bool gemm_takes_narrow() { return HWY_DYNAMIC_DISPATCH(takes_narrow)(); }
 void gemm(const Gemm& product) { HWY_DYNAMIC_DISPATCH(multiply)(product); }
 
 void pack_rows(const float* source, int64_t stride, int64_t depth, int64_t columns, float* packed,

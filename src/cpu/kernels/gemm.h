@@ -18,6 +18,7 @@
 #include <limits>
 
 #include "base/integer.h"
+#include "sardonyx/dtype.h"
 
 namespace sardonyx::cpu {
 
@@ -28,12 +29,16 @@ inline constexpr int64_t kTileRows = 6;
 int64_t panel_width();
 /// The floats in one vector, which divides `panel_width()`.
 int64_t vector_width();
+/// Whether B may hold 16-bit floats on this CPU.
+bool gemm_takes_narrow();
 
 /// B. Element (k, n) is at `data[n / width * panel_stride + k * row_stride + n % width]`.
 struct Panels {
   const float* data = nullptr;
   int64_t row_stride = 0;
   int64_t panel_stride = 0;
+  /// Packed panels may hold float16 or bfloat16, which is widened in registers. Strides still count floats.
+  DType dtype = DType::kFloat32;
 
   /// What `pack_rows` and `pack_columns` make of a matrix of this depth.
   static Panels packed(const float* data, int64_t depth) {
@@ -44,7 +49,7 @@ struct Panels {
   static Panels in_place(const float* data, int64_t stride) { return {data, stride, panel_width()}; }
   /// The part from (k, column) on. `column` must start a panel.
   Panels from(int64_t k, int64_t column) const {
-    return {data + column / panel_width() * panel_stride + k * row_stride, row_stride, panel_stride};
+    return {data + column / panel_width() * panel_stride + k * row_stride, row_stride, panel_stride, dtype};
   }
 };
 

@@ -29,18 +29,24 @@ constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2
 constexpr int kWidth = kPanelVectors * kLanes;
 
 template <int kRows, int kVectors>
+HWY_INLINE void add_products(const float* const (&a)[kRows], int64_t k, const Vector (&weights)[kVectors],
+                             Vector (&sums)[kRows][kVectors]) {
+  SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) {
+    const Vector element = hn::Set(Floats(), a[r][k]);
+    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      sums[r][v] = hn::MulAdd(element, weights[v], sums[r][v]);
+    }
+  }
+}
+
+template <int kRows, int kVectors>
 HWY_INLINE void add_products(const float* const (&a)[kRows], int64_t k, const float* b, int64_t panel_stride,
                              Vector (&sums)[kRows][kVectors]) {
-  const Floats d;
   Vector weights[kVectors];
   SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) {
-    weights[v] = hn::LoadU(d, b + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
+    weights[v] = hn::LoadU(Floats(), b + v / kPanelVectors * panel_stride + v % kPanelVectors * kLanes);
   }
-  SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) {
-    const Vector element = hn::Set(d, a[r][k]);
-    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] =
-        hn::MulAdd(element, weights[v], sums[r][v]);
-  }
+  add_products(a, k, weights, sums);
 }
 
 template <int kRows, int kVectors>

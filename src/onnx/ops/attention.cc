@@ -1,11 +1,14 @@
 #include "ops/attention.h"
 
+#include "onnx/body.h"
 #include "onnx/families.h"
 #include "onnx/heads.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/linear_attention.h"
+#include "ops/matmul.h"
 #include "ops/movement.h"
+#include "ops/normalize.h"
 
 namespace sardonyx::onnx {
 namespace {
@@ -90,6 +93,29 @@ Vals import_attention(Import& n) {
   return results;
 }
 
+Val import_flex_attention(Import& n) {
+  const DType dtype = n.input(0).dtype();
+  const DType precision =
+      n.dtype_attr("softmax_precision", dtype == DType::kFloat64 ? dtype : DType::kFloat32);
+  const Scaled scaled = with_default_scale(n.input(0), given_scale(n));
+  const Attention attrs{.scale = scaled.scale, .heads_first = {true, true, true}};
+  const AttentionInputs in{scaled.q, n.input(1), n.input(2)};
+  require(in.q.rank() == 4 && in.k.rank() == 4 && in.v.rank() == 4,
+          "the query, key and value must have rank 4, but are {}, {} and {}", in.q.type(), in.k.type(),
+          in.v.type());
+  if (!n.has("score_mod") && !n.has("prob_mod")) return swap_heads_and_length(attention(attrs, in));
+
+  const auto modified = [&](const char* name, Val x) {
+    if (!n.has(name)) return x;
+    const Vals results = Closure::of(n, name).call(n.builder(), n.scope().depth(), {x});
+    require(results.size() == 1, "{} must have one output, but has {}", name, results.size());
+    return cast(results[0], precision);
+  };
+  const Val scores = modified("score_mod", cast(attention_by_stages(attrs, in).scaled, precision));
+  const Val weights = modified("prob_mod", softmax(scores, -1));
+  return cast(matmul(weights, cast(repeat_heads(in.v, in.q), precision)), dtype);
+}
+
 Val import_rotary_embedding(Import& n) {
   const bool packed = n.input(0).rank() == 3;
   const Val x = packed ? split_heads(n.input(0), n.int_attr("num_heads")) : n.input(0);
@@ -170,5 +196,7 @@ Family attention_family() {
               {"RotaryEmbedding", import_rotary_embedding},
           }};
 }
+
+Family flex_attention_family() { return {kPreviewDomain, {{"FlexAttention", import_flex_attention}}}; }
 
 }  // namespace sardonyx::onnx

@@ -15,7 +15,8 @@ Val times(Val x, double factor) { return factor == 1 ? x : x * factor; }
 Val import_gemm(Import& n) {
   const Val a = n.input(0);
   const Val b = n.input(1);
-  require(a.rank() == 2 && b.rank() == 2, "expected two matrices, got {} and {}", a.type(), b.type());
+  require(a.rank() == 2 && b.rank() == 2 && a.dtype() == b.dtype(),
+          "expected two matrices of one type, got {} and {}", a.type(), b.type());
   const double alpha = n.float_attr("alpha", 1);
   const double beta = n.float_attr("beta", 1);
   // Integers pass through floats only for a factor that is a fraction.
