@@ -12,7 +12,6 @@ const std::vector<Family>& all_families() {
       indexing_operators(), shape_operators(), movement_operators(),
 
       // Matrices
-      matmul_family(), fused_matmul_family(), einsum_family(), attention_family(), bert_family(),
       matmul_family(),
       fused_matmul_family(),
       einsum_family(),
