@@ -29,6 +29,7 @@ KernelTable all_kernels() {
 
       // Images
       conv_kernels(),
+      conv_chain_kernels(),
       pool_kernels(),
       resize_kernels(),
 

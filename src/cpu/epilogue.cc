@@ -138,16 +138,20 @@ Finish Epilogue::finish(const Call& call) const {
 bool Epilogue::works_on_blocks() const { return rest_ != nullptr && !rest_->operands.empty(); }
 
 void Epilogue::after_block(const Call& call, int /*worker*/, const Block& block) const {
+  after_block_at(call, block, sums(call) + block.row * columns_ + block.column, columns_);
+}
+
+void Epilogue::after_block_at(const Call& call, const Block& block, float* block_sums, int64_t stride) const {
   if (!works_on_blocks()) return;
   const ChainRunner& runner = *rest_->runner;
   SmallVector<TileOperand, 8> operands = rest_->operands;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    const auto* first =
-        i == 0 ? reinterpret_cast<const std::byte*>(sums(call)) : call.in(rest_->first_input + i - 1);
+  operands[0] = {block_sums, stride};
+  for (size_t i = 1; i < operands.size(); ++i) {
     const int64_t offset =
         block.row * operands[i].row_stride + (operands[i].constant_along_row ? 0 : block.column);
-    operands[i].data = first + offset * runner.input_size(i);
+    operands[i].data = call.in(rest_->first_input + i - 1) + offset * runner.input_size(i);
   }
+  if (in_place_) return runner.run(block.rows, block.columns, operands.data(), block_sums, stride);
   runner.run(block.rows, block.columns, operands.data(),
              call.out(0) + (block.row * columns_ + block.column) * runner.result_size(), columns_);
 }

@@ -60,6 +60,8 @@ class Epilogue {
   bool works_on_blocks() const;
   /// Once for each element, when its sum is complete and finished.
   void after_block(const Call& call, int worker, const Block& block) const;
+  /// The same for sums that lie at `block_sums`, which may be anywhere if the result takes their place.
+  void after_block_at(const Call& call, const Block& block, float* block_sums, int64_t stride) const;
   /// On the calling thread, outside any task.
   void after_all(const Call& call) const;
 

@@ -32,6 +32,7 @@ KernelTable recurrent_kernels();
 
 // Images
 KernelTable conv_kernels();
+KernelTable conv_chain_kernels();
 KernelTable pool_kernels();
 KernelTable resize_kernels();
 

@@ -14,6 +14,7 @@ void lower(Graph& graph, bool optimize, FunctionRef<bool(const Node&)> accepts_e
   skip_padded_rows(graph);
   mark_exact_convs(graph);
   fuse_elementwise(graph, accepts_epilogue);
+  chain_convs(graph);
   fuse_reductions(graph);
 }
 

@@ -19,7 +19,8 @@ ROUNDINGS = ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"]
 def test_random_attributes(seed):
     rng = np.random.default_rng(seed)
     mode, mapping = ["nearest", "linear", "cubic"][seed % 3], MAPPINGS[seed // 3 % 6]
-    shape = rng.integers(2, 11, rng.integers(1, 5))
+    symmetric = mapping == "half_pixel_symmetric"
+    shape = rng.choice([3, 5, 7, 11], rng.integers(1, 5)) + (symmetric and mode != "nearest")
     x = rng.standard_normal(shape).astype(np.float64 if seed % 5 == 0 else np.float32)
     axes = rng.permutation(len(shape))[: rng.integers(1, 4)]
     attributes = {"mode": mode, "coordinate_transformation_mode": mapping, "axes": axes.tolist()}
@@ -31,17 +32,18 @@ def test_random_attributes(seed):
         attributes["nearest_mode"] = str(rng.choice(ROUNDINGS))
     else:
         attributes |= {"antialias": int(rng.integers(2)), "exclude_outside": int(rng.integers(2))}
-    # The reference rounds where a nearest place is a tie, so those scales are powers of two.
-    if mode == "nearest" or rng.random() < 0.5:
-        scales = np.float32(
-            rng.choice([0.5, 1, 2, 4] if mode == "nearest" else [0.75, 2.25], len(axes))
-        )
+    # The reference goes wrong where a coordinate is nearly whole. With odd sizes in and powers of
+    # two out, each is exactly whole or far from it. A symmetric mapping needs even sizes in.
+    if mode == "nearest":
+        scales = np.float32(rng.choice([0.5, 1, 2, 4], len(axes)))
+    elif rng.random() < 0.5 or symmetric:
+        scales = np.float32(rng.choice([0.771, 2.313], len(axes)))
     else:
-        sizes = rng.integers(2, 20, len(axes))
+        sizes = rng.choice([2, 4, 8, 16], len(axes))
         fits = ["stretch", "stretch", "not_larger", "not_smaller"]
         attributes["keep_aspect_ratio_policy"] = str(rng.choice(fits))
-    constants = [1, 2, 3] if seed % 2 else []
-    check_node("Resize", [x, roi, scales, sizes], constants=constants, threads=2, **attributes)
+    options = {"constants": [1, 2, 3] if seed % 2 else [], "threads": 2, "atol": 1e-5}
+    check_node("Resize", [x, roi, scales, sizes], **options, **attributes)
 
 
 @pytest.mark.parametrize("mode", ["nearest", "linear"])

@@ -26,6 +26,14 @@ FilterLayout layout_of(const Shape& weights, int64_t groups, bool planar) {
   return layout;
 }
 
+/// A ConvTranspose of stride 1 is a Conv with its taps reversed, as they are packed.
+Geometry geometry_of(const Binding& b) {
+  if (const auto* conv = b.operation().op.as<Conv>()) return Geometry::of(conv->window, b.in(0).shape, taps_of(b.in(1).shape));
+  Geometry geometry = transposed_geometry(b);
+  for (Axis& axis : geometry.axes) axis.before = axis.reach() - 1 - axis.before;
+  return geometry;
+}
+
 /// What the two ways to convolve share.
 class ConvStage : public Stage {
  public:
@@ -38,8 +46,9 @@ class ConvStage : public Stage {
         flops_(2 * static_cast<double>(b.bare_out().size) * static_cast<double>(filter_.layout().depth())) {}
 
  protected:
-  Lines whole_input(const Call& call) const {
-    return {call.in(0), geometry().line_size() * static_cast<int64_t>(sizeof(float))};
+  Lines whole_input(const Call& call) const { return geometry().whole(call.in(0)); }
+  Place place_of(const Call& call, const Block& block) const {
+    return {epilogue_.sums(call) + block.row * columns_ + block.column, columns_};
   }
   Finish finish(const Call& call) const {
     Finish finish = epilogue_.finish(call);
@@ -75,21 +84,21 @@ class DenseStage final : public ConvStage {
       blocks_.for_each(call.team, [&](int64_t index, int worker) {
         Block block = blocks_[index];
         block.column += blocks_.product(index) * filter_.layout().outputs;
-        compute(call, worker, input, block, block.row);
+        compute(call, worker, input, block, place_of(call, block));
       });
     }
     epilogue_.after_all(call);
   }
 
-  void compute(const Call& call, int worker, const Lines& input, const Block& block, int64_t out_row) const override {
-    multiply(call, worker, input, block, out_row);
-    epilogue_.after_block(call, worker, {out_row, block.rows, block.column, block.columns});
+  void compute(const Call& call, int worker, const Lines& input, const Block& block, const Place& place) const override {
+    multiply(call, worker, input, block, place);
+    epilogue_.after_block_at(call, block, place.row(0), place.stride);
   }
 
-  bool prefers_whole() const override { return winograd_.has_value(); }
+  
 
  private:
-  void multiply(const Call& call, int worker, const Lines& input, const Block& block, int64_t out_row) const {
+  void multiply(const Call& call, int worker, const Lines& input, const Block& block, const Place& place) const {
     const FilterLayout& layout = filter_.layout();
     const int64_t group = layout.groups == 1 ? 0 : block.column / layout.outputs;
     direct_(call, worker,
@@ -99,14 +108,14 @@ class DenseStage final : public ConvStage {
              .group = group,
              .columns = block.columns,
              .weights = layout.panels(filter_.data(call), group).from(0, block.column - group * layout.outputs),
-             .out = epilogue_.sums(call) + out_row * columns_ + block.column,
-             .finish = finish(call).from(out_row, block.column),
-             .out_stride = columns_});
+             .out = place.row(0),
+             .finish = finish(call).from(block.row, block.column),
+             .out_stride = place.stride});
   }
 
   void run_winograd(const Call& call) const {
     winograd_->run(call, filter_.data(call), epilogue_.sums(call), finish(call), [&](const Block& block, int worker) {
-      multiply(call, worker, whole_input(call), block, block.row);
+      multiply(call, worker, whole_input(call), block, place_of(call, block));
     });
     finish_blocks(call, epilogue_, geometry().output_pixels(), columns_);
   }
@@ -120,11 +129,11 @@ class DepthwiseStage final : public ConvStage {
  public:
   DepthwiseStage(Binding& b, Geometry window, Filter filter, const EpiloguePlan& plan)
       : ConvStage(b, std::move(window), std::move(filter), plan), sources_(b, geometry().most_sources()) {
-    const int64_t width = geometry().x().output;
+    const int64_t width = std::max<int64_t>(geometry().x().output, 1);
     const int64_t work = b.bare_out().size / kTaskWork * (filter_.layout().depth() + 8) + 1;
     const int64_t tasks = std::min<int64_t>(work, b.threads() == 1 ? 1 : 4 * b.threads());
     unit_ = width > kLongLine ? kLongLine / 4 : width;
-    row_parts_ = std::min(tasks, ceil_div(geometry().output_pixels(), unit_));
+    row_parts_ = std::clamp<int64_t>(ceil_div(geometry().output_pixels(), unit_), 1, tasks);
     column_parts_ = std::clamp<int64_t>(tasks / row_parts_, 1, std::max<int64_t>(1, columns_ / panel_width()));
     b.report("depthwise", flops_);
   }
@@ -134,29 +143,30 @@ class DepthwiseStage final : public ConvStage {
     call.team.for_each(row_parts_ * column_parts_, [&](int64_t task, int worker) {
       const Interval rows = share_of(geometry().output_pixels(), unit_, task / column_parts_, row_parts_);
       const Interval columns = channel_share(columns_, task % column_parts_, column_parts_);
-      compute(call, worker, whole_input(call), {rows.first, rows.size(), columns.first, columns.size()}, rows.first);
+      const Block block{rows.first, rows.size(), columns.first, columns.size()};
+compute(call, worker, whole_input(call), block, place_of(call, block));
     });
     epilogue_.after_all(call);
   }
 
-  void compute(const Call& call, int worker, const Lines& input, const Block& block, int64_t out_row) const override {
+  void compute(const Call& call, int worker, const Lines& input, const Block& block, const Place& place) const override {
     const FlushDenormals flush;
     const Geometry& g = geometry();
     const Finish whole = finish(call);
     DepthwiseLine job{.groups = filter_.layout().lane_groups(),
                       .x = g.x(),
-                      .line_taps = g.line_taps(),
+                      .stored_taps = g.taps(),
                       .weights = filter_.data(call),
-                      .channels = {block.column, block.column + block.columns}};
+                      .held = input.channels, .channels = {block.column, block.column + block.columns}, .out_stride = place.stride};
     g.for_each_line({block.row, block.row + block.rows}, [&](int64_t line, Interval outputs, int64_t done) {
       job.sources = g.sources(line, input, sources_(call, worker));
       for (int64_t first = outputs.first; first < outputs.last; first += kLongLine) {
-        const int64_t row = out_row + done + first - outputs.first;
+        const int64_t row = done + first - outputs.first;
         job.outputs = {first, std::min(first + kLongLine, outputs.last)};
-        job.out = epilogue_.sums(call) + row * columns_;
-        job.finish = whole.from(row, 0);
+        job.out = place.row(row);
+        job.finish = whole.from(block.row + row, block.column);
         depthwise(job);
-        epilogue_.after_block(call, worker, {row, job.outputs.size(), block.column, block.columns});
+        epilogue_.after_block_at(call, {block.row + row, job.outputs.size(), block.column, block.columns}, job.out, place.stride);
       }
     });
   }
@@ -177,7 +187,9 @@ Kernel prepare_conv(Preparation& p) {
 }
 
 Kernel prepare_any_transposed(Preparation& p) {
-  return p.in(0).dtype == DType::kFloat64 ? Kernel{.bind = bind_double_conv} : prepare_transposed(p);
+  const Window& window = p.attrs<ConvTranspose>().window;
+  const bool has_phases = window.strides != Window::plain(window.rank()).strides;
+  return has_phases && p.in(0).dtype == DType::kFloat32 ? prepare_transposed(p) : prepare_conv(p);
 }
 
 bool is_float32(const Node& node) { return node.input(0)->type.dtype == DType::kFloat32; }
@@ -189,10 +201,13 @@ bool takes_planar(const Shape& weights, const Window& window, int64_t groups) {
 }
 
 BindStage prepare_conv_stage(Preparation& p, bool planar) {
-  const auto& conv = p.attrs<Conv>();
-  const FilterPlan filter_plan(p, [=, groups = conv.groups](const Shape& weights) { return layout_of(weights, groups, planar); });
-  return [=, plan = EpiloguePlan(p), may_round = p.target().optimize && !conv.exact && !planar](Binding& b) -> std::shared_ptr<const Stage> {
-    Geometry geometry = Geometry::of(b.attrs<Conv>().window, b.in(0).shape, taps_of(b.in(1).shape));
+  const Op& op = p.operation().op;
+  const FilterPlan filter_plan(p, [=](const Shape& weights) {
+    return op.is<Conv>() ? layout_of(weights, op.attrs<Conv>().groups, planar) : transposed_layout(op.attrs<ConvTranspose>(), weights);
+  });
+  const bool may_round = p.target().optimize && !planar && !(op.is<Conv>() && op.attrs<Conv>().exact);
+  return [=, plan = EpiloguePlan(p)](Binding& b) -> std::shared_ptr<const Stage> {
+    Geometry geometry = geometry_of(b);
     Filter filter(filter_plan, b);
     if (filter.layout().kind == FilterLayout::Kind::kLanes)
       return std::make_shared<const DepthwiseStage>(b, std::move(geometry), std::move(filter), plan);

@@ -125,7 +125,7 @@ void Direct::multiply(const Call& call, int worker, const Job& job, Interval pix
     for (int64_t input = 0; input < inputs_; input += input_step) {
       const int64_t channel = job.group * inputs_ + input;
       if (rows_ == Rows::kPointwise) {
-        product.a = reinterpret_cast<const float*>(job.input.data) + pixels.first * g.channels + channel;
+        product.a = reinterpret_cast<const float*>(job.input.data) + (pixels.first - job.input.first * g.x().input) * g.channels + channel;
         product.a_stride = g.channels;
       } else {
         point_at_segments(job, pixels, some, channel, sources_(call, worker), table_(call, worker));

@@ -6,13 +6,16 @@
 
 namespace sardonyx::cpu {
 
-/// Where an input's lines lie: all of them in order, or the latest few in a ring.
+/// Where an input's lines lie: all of them in order, or the latest few in a ring, which may also hold only
+/// some of the channels.
 struct Lines {
   const std::byte* data = nullptr;
   int64_t line_bytes = 0;
-  int64_t ring = 0;  ///< The lines that the ring holds, or zero.
+  Interval channels;
+  int64_t ring = 0;   ///< The lines that the ring holds, or zero.
+  int64_t first = 0;  ///< The line that went to the start of the ring.
 
-  const std::byte* at(int64_t line) const { return data + (ring == 0 ? line : line % ring) * line_bytes; }
+  const std::byte* at(int64_t line) const { return data + (ring == 0 ? line : (line - first) % ring) * line_bytes; }
 };
 
 /// A window over a batch of images, with all sizes known. Pixels and lines are counted over the whole batch.
@@ -33,6 +36,9 @@ struct Geometry {
   int64_t line_taps() const { return outer(&Axis::taps); }
   int64_t taps() const { return line_taps() * x().taps; }
   bool is_pointwise() const;
+  Lines whole(const std::byte* input, DType dtype = DType::kFloat32) const {
+    return {input, line_size() * static_cast<int64_t>(element_size(dtype)), {0, channels}};
+  }
 
   /// A bound on what `sources` gives.
   int64_t most_sources() const;

@@ -32,19 +32,19 @@ class PoolStage final : public Stage {
 
   void run(const Call& call) const override {
     const Geometry& g = geometry();
-    const Lines input{call.in(0), g.x().input * pixel_bytes_};
+    const Lines input = g.whole(call.in(0), dtype_);
     const int64_t grain = ceil_div(kGrainElements, g.channels * (g.most_sources() + 1));
     call.team.for_ranges(g.output_pixels(), grain, [&](int64_t first, int64_t last, int worker) {
-      compute(call, worker, input, {first, last - first, 0, g.channels}, first);
+      compute(call, worker, input, {first, last - first, 0, g.channels}, {call.out(0) + first * pixel_bytes_, g.channels});
     });
   }
 
-  /// It makes all the columns.
-  void compute(const Call& call, int worker, const Lines& input, const Block& block, int64_t out_row) const override {
+  /// It makes all the columns, with no gap between pixels.
+  void compute(const Call& call, int worker, const Lines& input, const Block& block, const Place& place) const override {
     geometry().for_each_line({block.row, block.row + block.rows}, [&](int64_t line, Interval outputs, int64_t done) {
       const std::span<const SourceLine> sources = geometry().sources(line, input, sources_(call, worker));
       const double counted = counted_lines(line, sources);
-      std::byte* out = call.out(0) + (out_row + done) * pixel_bytes_;
+      std::byte* out = static_cast<std::byte*>(place.data) + done * pixel_bytes_;
       for (int64_t first = outputs.first; first < outputs.last; first += run_, out += run_ * pixel_bytes_)
         pool_run(call, worker, sources, counted, {first, std::min(first + run_, outputs.last)}, out);
     });
@@ -153,7 +153,7 @@ Step bind_max_pool_with_indices(Binding& b) {
   const Geometry g = Geometry::of(pool.window, b.in(0).shape, pool.taps);
   const WorkerArray<SourceLine> room(b, g.most_sources());
   return [=, dtype = b.in(0).dtype, reversed = pool.indices == Pool::Indices::kColumnMajor](const Call& call) {
-    const Lines input{call.in(0), g.line_size() * static_cast<int64_t>(element_size(dtype))};
+    const Lines input = g.whole(call.in(0), dtype);
     call.team.for_ranges(g.output_pixels(), ceil_div(1024, g.channels), [&](int64_t first, int64_t last, int worker) {
       g.for_each_line({first, last}, [&](int64_t line, Interval outputs, int64_t /*done*/) {
         const std::span<const SourceLine> sources = g.sources(line, input, room(call, worker));

@@ -9,6 +9,14 @@
 
 namespace sardonyx::cpu {
 
+/// Where a block goes: its first element, and the elements from one pixel to the next.
+struct Place {
+  void* data;
+  int64_t stride;
+
+  float* row(int64_t index) const { return static_cast<float*>(data) + index * stride; }
+};
+
 /// A convolution or a pool with its shapes known. Its output is a matrix of pixels by channels. It runs
 /// whole, as a step, or block by block as a link of a ConvChain.
 class Stage {
@@ -21,12 +29,10 @@ class Stage {
   const Geometry& geometry() const { return geometry_; }
   virtual void run(const Call& call) const = 0;
 
-  /// Makes a block of the output, epilogue and all, in the call's output from `out_row` on. Its columns
-  /// start at a panel and cover at least a vector. The weights must be constant.
+  /// Makes a block of the output, epilogue and all. Its columns start at a panel and cover at least a vector.
+  /// The weights must be constant, and the epilogue must work on blocks and give float32.
   virtual void compute(const Call& call, int worker, const Lines& input, const Block& block,
-                       int64_t out_row) const = 0;
-  /// Whether `run` has a better algorithm than `compute`.
-  virtual bool prefers_whole() const { return false; }
+                       const Place& place) const = 0;
 
  private:
   Geometry geometry_;
@@ -34,7 +40,7 @@ class Stage {
 
 using BindStage = std::function<std::shared_ptr<const Stage>(Binding&)>;
 
-/// For a float32 Conv. A planar input is channels-first, and its weights must be those of `takes_planar`.
+/// For a float32 Conv, or a ConvTranspose of stride 1. A planar input is channels-first, and its weights must be those of `takes_planar`.
 BindStage prepare_conv_stage(Preparation& preparation, bool planar = false);
 bool takes_planar(const Shape& weights, const Window& window, int64_t groups);
 

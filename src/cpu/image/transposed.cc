@@ -5,6 +5,7 @@
 #include "cpu/image/direct.h"
 #include "cpu/image/stage.h"
 #include "cpu/kernels/copy.h"
+#include "cpu/kernels/denormals.h"
 #include "cpu/product_blocks.h"
 #include "ops/conv.h"
 
@@ -43,22 +44,6 @@ struct TapPlace {
   int64_t within = 0;
 };
 
-FilterLayout layout_of(const ConvTranspose& op, const Shape& weights) {
-  FilterLayout layout{.groups = op.groups,
-                      .inputs = weights[0] / op.groups,
-                      .outputs = weights[1],
-                      .taps = element_count(std::span(weights).subspan(2))};
-  for (int64_t tap = 0; layout.size() > 0 && tap < layout.taps; ++tap) {
-    TapPlace place(layout.taps);
-    for (int i = 0; i < op.window.rank(); ++i) {
-      const int64_t taps = weights[i + 2];
-      place.enter({taps, op.window.strides[i], op.window.dilations[i]}, tap / (place.inner_taps / taps) % taps);
-    }
-    layout.tap_places.push_back(place.phase_start + place.within);
-  }
-  return layout;
-}
-
 class Transposed {
  public:
   Transposed(Binding& b, const FilterPlan& filter_plan, const EpiloguePlan& plan)
@@ -69,7 +54,8 @@ class Transposed {
         has_bias_(b.has(2)),
         direct_(b, largest_phase(), filter_.layout()),
         blocks_(product_sizes(), b.threads(), false),
-        block_(b, blocks_.most_rows() * filter_.layout().outputs) {
+        block_(b, blocks_.most_rows() * filter_.layout().outputs),
+ sources_(b, largest_phase().most_sources()) {
     b.report("transposed", 2.0 * static_cast<double>(b.in(0).size) * static_cast<double>(b.in(1).size_between(1, b.in(1).rank())));
   }
 
@@ -86,6 +72,8 @@ class Transposed {
 
  private:
   static int64_t phases_on(const Axis& axis) { return std::min(axis.stride, axis.output); }
+
+  bool is_depthwise() const { return filter_.layout().kind == FilterLayout::Kind::kLanes; }
 
   int64_t phase_count() const {
     int64_t count = 1;
@@ -109,7 +97,8 @@ class Transposed {
   ProductBlocks::Sizes product_sizes() const {
     const Geometry g = largest_phase();
     const FilterLayout& layout = filter_.layout();
-    return {layout.groups, g.output_pixels(), layout.outputs, g.taps() * layout.inputs};
+    if (is_depthwise()) return {1, g.output_pixels(), 1, g.taps() * columns_};
+ return {layout.groups, g.output_pixels(), layout.outputs, g.taps() * layout.inputs};
   }
 
   struct Phase {
@@ -157,14 +146,15 @@ class Transposed {
     const Phase phase = phase_at(phase_index);
     const Interval pixels = Interval{block.row, block.row + block.rows}.within({0, phase.geometry.output_pixels()});
     if (pixels.size() == 0) return;
-    const FilterLayout& layout = filter_.layout();
-    const int64_t column = group * layout.outputs + block.column;
     Finish finish = epilogue_.finish(call);
     if (has_bias_) finish.bias = call.in<float>(2);
+    if (is_depthwise()) return run_depthwise(call, worker, phase, pixels, finish);
+    const FilterLayout& layout = filter_.layout();
+    const int64_t column = group * layout.outputs + block.column;
     constexpr int64_t kFloat = sizeof(float);
     direct_(call, worker,
             {.geometry = phase.geometry,
-             .input = {call.in(0), whole_.line_size() * kFloat},
+             .input = whole_.whole(call.in(0)),
              .pixels = pixels,
              .group = group,
              .columns = block.columns,
@@ -185,6 +175,25 @@ class Transposed {
     });
   }
 
+  void run_depthwise(const Call& call, int worker, const Phase& phase, Interval pixels, const Finish& finish) const {
+    const FlushDenormals flush;
+    const LaneGroups groups = filter_.layout().lane_groups();
+    const int64_t stride = std::min(whole_.x().stride, whole_.x().output);
+    phase.geometry.for_each_line(pixels, [&](int64_t line, Interval outputs, int64_t /*done*/) {
+      depthwise({.groups = groups,
+                 .x = phase.geometry.x(),
+                 .stored_taps = whole_.taps(),
+                 .weights = filter_.data(call) + phase.first_tap * groups.lanes(),
+                 .sources = phase.geometry.sources(line, whole_.whole(call.in(0)), sources_(call, worker)),
+                 .held = {0, columns_},
+                 .outputs = outputs,
+                 .channels = {0, columns_},
+                 .out = epilogue_.sums(call) + (line_start(phase, line) + outputs.first * stride) * columns_,
+                 .out_stride = stride * columns_,
+                 .finish = finish});
+    });
+  }
+
   Geometry whole_;
   Filter filter_;
   int64_t columns_;
@@ -193,9 +202,27 @@ class Transposed {
   Direct direct_;
   ProductBlocks blocks_;
   WorkerArray<float> block_;
+  WorkerArray<SourceLine> sources_;
 };
 
 }  // namespace
+
+FilterLayout transposed_layout(const ConvTranspose& op, const Shape& weights) {
+  FilterLayout layout{.groups = op.groups,
+                      .inputs = weights[0] / op.groups,
+                      .outputs = weights[1],
+                      .taps = element_count(std::span(weights).subspan(2))};
+  if (layout.groups > 1 && layout.inputs == 1 && layout.outputs == 1) layout.kind = FilterLayout::Kind::kLanes;
+  for (int64_t tap = 0; layout.size() > 0 && tap < layout.taps; ++tap) {
+    TapPlace place(layout.taps);
+    for (int i = 0; i < op.window.rank(); ++i) {
+      const int64_t taps = weights[i + 2];
+      place.enter({taps, op.window.strides[i], op.window.dilations[i]}, tap / (place.inner_taps / taps) % taps);
+    }
+    layout.tap_places.push_back(place.phase_start + place.within);
+  }
+  return layout;
+}
 
 Geometry transposed_geometry(const Binding& b) {
   const auto& op = b.attrs<ConvTranspose>();
@@ -210,7 +237,7 @@ Geometry transposed_geometry(const Binding& b) {
 }
 
 Kernel prepare_transposed(Preparation& p) {
-  const FilterPlan filter(p, [op = p.attrs<ConvTranspose>()](const Shape& weights) { return layout_of(op, weights); });
+  const FilterPlan filter(p, [op = p.attrs<ConvTranspose>()](const Shape& weights) { return transposed_layout(op, weights); });
   return {.bind = [filter, plan = EpiloguePlan(p)](Binding& b) -> Step { return Transposed(b, filter, plan); }};
 }
 

@@ -8,13 +8,17 @@
 //
 // so no product with an inserted zero is ever made.
 
+#include "cpu/image/filter.h"
 #include "cpu/image/geometry.h"
+#include "ops/conv.h"
 #include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 
 /// Of a ConvTranspose node. In its axes, input i and tap k meet output `start(i) + k * dilation`.
 Geometry transposed_geometry(const Binding& binding);
+
+FilterLayout transposed_layout(const ConvTranspose& op, const Shape& weights);
 
 /// For float32.
 Kernel prepare_transposed(Preparation& preparation);

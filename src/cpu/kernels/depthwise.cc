@@ -97,12 +97,12 @@ HWY_NOINLINE void run_pixels(const DepthwiseLine& line, int64_t first) {
   const Axis x = line.x;
   const Finish finish = line.finish.from(first - line.outputs.first, 0);
   const int64_t inputs = Fetch::inputs(line.groups);
-  const int64_t step = line.groups.groups * inputs;
-  const int64_t out_step = line.groups.groups * line.groups.outputs;
+  const int64_t step = line.held.size();
+  const int64_t out_step = line.out_stride;
   const int64_t start = x.start(first);
   const Interval inside{-start, x.input - start};
   const int64_t row_size = (kTaps != 0 ? kTaps : x.taps) * kWide;
-  const int64_t vector_size = line.line_taps * inputs * row_size;
+  const int64_t vector_size = line.stored_taps * inputs * kWide;
   const std::span<const SourceLine> sources = line.sources;
   const Interval channels = line.channels;
   const bool clamps = finish.clamps();
@@ -111,8 +111,10 @@ HWY_NOINLINE void run_pixels(const DepthwiseLine& line, int64_t first) {
   const float* weights = line.weights + channels.first / kWide * vector_size;
   for (int64_t next = channels.first; next < channels.last; next += kWide, weights += vector_size) {
     const int64_t channel = std::min(next, channels.last - kWide);
-    const Fetch fetch(line.groups, channel);
-    const V bias = finish.bias != nullptr ? hn::LoadU(d, finish.bias + channel) : hn::Zero(d);
+    Fetch fetch(line.groups, channel);
+ fetch.first -= line.held.first;
+ const int64_t column = channel - channels.first;
+    const V bias = finish.bias != nullptr ? hn::LoadU(d, finish.bias + column) : hn::Zero(d);
     V sums[kPixels];
     SARDONYX_UNROLLED for (int p = 0; p < kPixels; ++p) sums[p] = bias;
     for (const SourceLine& source : sources) {
@@ -128,7 +130,7 @@ HWY_NOINLINE void run_pixels(const DepthwiseLine& line, int64_t first) {
     }
     if (finish.residual != nullptr) {
       SARDONYX_UNROLLED for (int p = 0; p < kPixels; ++p) {
-        sums[p] = hn::Add(sums[p], hn::LoadU(d, finish.residual + p * finish.residual_stride + channel));
+        sums[p] = hn::Add(sums[p], hn::LoadU(d, finish.residual + p * finish.residual_stride + column));
       }
     }
     if (clamps) {
@@ -136,7 +138,7 @@ HWY_NOINLINE void run_pixels(const DepthwiseLine& line, int64_t first) {
       const V high = hn::Set(d, finish.high);
       SARDONYX_UNROLLED for (int p = 0; p < kPixels; ++p) sums[p] = vec::clamp(sums[p], low, high);
     }
-    float* to = out + channel;
+    float* to = out + column;
     SARDONYX_UNROLLED for (int p = 0; p < kPixels; ++p, to += out_step) hn::StoreU(sums[p], d, to);
   }
 }

@@ -25,14 +25,16 @@ struct LaneGroups {
 struct DepthwiseLine {
   LaneGroups groups;
   Axis x;
-  int64_t line_taps = 1;
+  int64_t stored_taps = 1;  ///< On all axes.
   /// [vectors, line taps, inputs, x.taps, lanes]. The last vector ends at the last channel, and so may
   /// overlap the one before it.
   const float* weights = nullptr;
   std::span<const SourceLine> sources;
+  Interval held;  ///< The input channels that each pixel of the sources has.
   Interval outputs;
   Interval channels;  ///< At least one vector, and starting at a multiple of one.
-  float* out = nullptr;  ///< At the first of `outputs` and channel zero, as is `finish`. It overlaps no input.
+  float* out = nullptr;  ///< At the first of `outputs` and `channels`, as is `finish`. It overlaps no input.
+  int64_t out_stride = 0;
   Finish finish;
 };
 

@@ -58,25 +58,29 @@ Rule fold_pad() {
   const Pattern x = any();
   const Pattern amounts = constant();
   const Pattern padded = op<Pad>({x, amounts});
-  return {"pad into conv", op<Conv>({padded}), [=](Match& m) -> Rewrite {
+  // The padding of a graph's input is still channels-first.
+  const Pattern moved = op<Transpose>({padded});
+  return {"pad into conv", op<Conv>({one_of({padded, moved})}), [=](Match& m) -> Rewrite {
             const auto& [axes, mode] = m.attrs<Pad>(padded);
             const Val fill = m.builder().val(m.node(padded).input(2));
             if (mode != Pad::Mode::kConstant || (fill && fill.number() != 0.0)) return decline("not zeros");
             Conv merged = m.root().op.attrs<Conv>();
             if (merged.window.padding != Window::Padding::kExplicit) return decline("automatic padding");
             const int rank = merged.window.rank();
+            const Axes permutation =
+                m[moved] ? m.attrs<Transpose>(moved).permutation : axis_range(0, rank + 2);
             const Tensor& pads = m[amounts].var()->constant->tensor();
             const int64_t count = std::ssize(axes);
             for (int64_t i = 0; i < 2 * count; ++i) {
               const int64_t amount = load_int(pads, i);
-              const int axis = axes[i % count] - 1;
+              const int axis = inverse(permutation)[axes[i % count]] - 1;
               if (amount == 0) continue;
               if (amount < 0 || axis < 0 || axis >= rank) return decline("it crops, or is not spatial");
               int64_t& total = merged.window.pads[i / count * rank + axis];
               total = checked_add(total, amount);
             }
             Vals inputs = m.builder().vals(m.root().inputs());
-            inputs[0] = m[x];
+            inputs[0] = transpose(m[x], permutation);
             return m.builder().add(merged, inputs);
           }};
 }
