@@ -35,7 +35,7 @@ def test_random_attributes(seed):
     # The reference goes wrong where a coordinate is nearly whole. With odd sizes in and powers of
     # two out, each is exactly whole or far from it. A symmetric mapping needs even sizes in.
     if mode == "nearest":
-        scales = np.float32(rng.choice([0.5, 1, 2, 4], len(axes)))
+        scales = np.float32(rng.choice([1, 2, 4] if symmetric else [0.5, 1, 2, 4], len(axes)))
     elif rng.random() < 0.5 or symmetric:
         scales = np.float32(rng.choice([0.771, 2.313], len(axes)))
     else:
