@@ -1,5 +1,4 @@
 find_package(CLI11 2 REQUIRED)
-find_package(nlohmann_json 3.9 REQUIRED)
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip)
 
 add_executable(sardonyx_cli

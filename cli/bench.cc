@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/check.h"
+#include "base/file.h"
 #include "base/thread_pool.h"
 #include "commands.h"
 #include "display.h"
@@ -85,8 +86,7 @@ Findings measure(const BenchCommand& command, const SessionOptions& options) {
   generate_missing_inputs(session.signature(), command.inputs.dimensions, inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].is_tensor()) continue;
-    found.input_types.emplace_back(declared_input(session.signature(), i).name,
-                                   format_type(inputs[i].tensor()));
+    found.input_types.emplace_back(session.input(i).name, format_type(inputs[i].tensor()));
   }
 
   found.first_run_seconds = time_run(session, inputs);
@@ -193,20 +193,6 @@ Json to_json(const Findings& found, bool with_steps) {
   return result;
 }
 
-Json to_chrome_trace(const Steps& steps) {
-  Json events = Json::array();
-  for (const StepProfile& step : steps) {
-    events.push_back({{"name", step.op},
-                      {"ph", "X"},
-                      {"pid", 0},
-                      {"tid", 0},
-                      {"ts", microseconds(step.start_ns)},
-                      {"dur", microseconds(step.duration_ns)},
-                      {"args", to_json(step)}});
-  }
-  return {{"traceEvents", events}};
-}
-
 /// A model's names need not be valid UTF-8.
 std::string dump(const Json& json) { return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n"; }
 
@@ -214,7 +200,7 @@ std::string dump(const Json& json) { return json.dump(1, ' ', false, Json::error
 
 int execute(const BenchCommand& command, const SessionOptions& options) {
   const Findings found = measure(command, options);
-  if (!command.trace.empty()) write_file(command.trace, dump(to_chrome_trace(found.steps)));
+  if (!command.trace.empty()) write_file(command.trace, chrome_trace({&found.steps, 1}, found.provider));
   if (command.json) {
     fmt::print("{}", dump(to_json(found, command.profile)));
   } else {

@@ -16,29 +16,22 @@ struct Closer {
 };
 using File = std::unique_ptr<std::FILE, Closer>;
 
-void expect(bool succeeded, const char* action, const std::string& path) {
-  if (!succeeded) fail(ErrorCode::kNoSuchFile, "cannot {} '{}': {}", action, path, std::strerror(errno));
+void expect(bool succeeded, const std::string& path) {
+  if (!succeeded) fail(ErrorCode::kNoSuchFile, "cannot read '{}': {}", path, std::strerror(errno));
 }
 
 }  // namespace
 
 std::string read_file(const std::string& path) {
   const File file(std::fopen(path.c_str(), "rb"));
-  expect(file != nullptr, "read", path);
+  expect(file != nullptr, path);
   std::string bytes;
   std::array<char, 1 << 16> block{};
   while (const size_t count = std::fread(block.data(), 1, block.size(), file.get())) {
     bytes.append(block.data(), count);
   }
-  expect(std::ferror(file.get()) == 0, "read", path);
+  expect(std::ferror(file.get()) == 0, path);
   return bytes;
-}
-
-void write_file(const std::string& path, std::string_view bytes) {
-  const File file(std::fopen(path.c_str(), "wb"));
-  expect(file != nullptr && std::fwrite(bytes.data(), 1, bytes.size(), file.get()) == bytes.size() &&
-             std::fflush(file.get()) == 0,
-         "write", path);
 }
 
 }  // namespace sardonyx::cli

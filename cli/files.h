@@ -1,12 +1,10 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 namespace sardonyx::cli {
 
-/// Both throw an error that names the file and the system's reason. Pipes work too.
+/// Reads to the end, so pipes and files of no stated size work too.
 std::string read_file(const std::string& path);
-void write_file(const std::string& path, std::string_view bytes);
 
 }  // namespace sardonyx::cli

@@ -48,7 +48,7 @@ class Loader {
   }
 
   const ValueInfo& declaration(const std::string& name) const {
-    return declared_input(session_.signature(), session_.input_index(name));
+    return session_.input(session_.input_index(name));
   }
 
   Value& slot(const std::string& name) {
@@ -124,11 +124,6 @@ Tensor generate(const ValueInfo& declared, const Sizes& sizes, std::mt19937& ran
 }
 
 }  // namespace
-
-const ValueInfo& declared_input(const Signature& signature, size_t index) {
-  const size_t required = signature.inputs.size();
-  return index < required ? signature.inputs[index] : signature.overridable_initializers.at(index - required);
-}
 
 std::vector<Value> load_inputs(const Session& session, const std::vector<std::string>& files) {
   Loader loader(session);

@@ -14,9 +14,6 @@ struct InputSources {
   std::vector<std::string> dimensions;
 };
 
-/// The declaration of the input at an index of `Session::run`.
-const ValueInfo& declared_input(const Signature& signature, size_t index);
-
 /// The inputs that the files give, in the order that `Session::run` takes. The others are none.
 std::vector<Value> load_inputs(const Session& session, const std::vector<std::string>& files);
 

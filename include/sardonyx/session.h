@@ -32,6 +32,18 @@ struct SessionOptions {
   std::string external_data_folder;
   /// Fixes each input axis of this name to a size.
   std::map<std::string, int64_t> dimension_overrides;
+  /// Replaces the model's initializers of these names with copies of host tensors of the same type and shape.
+  /// Names that the model lacks are ignored, so that several models can share one set.
+  std::map<std::string, Tensor> initializers;
+  /// Records every step until `Session::end_profiling`, whose file's name starts with this.
+  std::optional<std::string> profile_prefix;
+  /// Once the model has loaded, it is written here as one ONNX file, with its `initializers`. The graph is
+  /// written as it was given: the optimized one is not ONNX.
+  std::string saved_model_path;
+
+  /// Applies one of ONNX Runtime's configuration entries. Tuning hints and unknown keys change nothing, and
+  /// an entry that asks for what this engine lacks throws.
+  void configure(std::string_view key, std::string_view value);
 };
 
 /// A loaded model. Any number of threads may run it at once.
@@ -49,6 +61,8 @@ class Session {
   /// initializers. Both throw on an unknown name.
   size_t input_index(std::string_view name) const;
   size_t output_index(std::string_view name) const;
+  /// The declaration at such an index.
+  const ValueInfo& input(size_t index) const;
 
   /// Runs the model and fills all its outputs, in the signature's order. The inputs are read in place and
   /// never written; one left none, or off the end, is not fed. The outputs share memory with nothing.
@@ -57,6 +71,12 @@ class Session {
 
   /// The optimized graph as text, with the place where each node runs.
   std::string describe() const;
+
+  /// Stops recording and writes a Chrome trace. Returns its path, which is empty if nothing was being
+  /// recorded.
+  std::string end_profiling() const;
+  /// When recording began, since 1970; zero without a `profile_prefix`.
+  int64_t profiling_start_ns() const;
 
  private:
   class Impl;
@@ -71,6 +91,12 @@ struct ModelSummary {
 
 /// Reads a model without compiling it, so this works for one with unsupported operators.
 ModelSummary inspect(const std::string& path);
+
+/// A model as the bytes of one ONNX file, with its external data inside. That must fit in 2 GiB.
+std::string read_whole_model(const std::string& path);
+
+/// The steps of some runs, in the JSON that chrome://tracing and Perfetto show.
+std::string chrome_trace(std::span<const std::vector<StepProfile>> runs, std::string_view provider);
 
 std::vector<std::string> available_providers();
 std::string_view version();

@@ -6,11 +6,14 @@
 #include <unordered_set>
 
 #include "api/input_check.h"
+#include "api/profiler.h"
 #include "api/providers.h"
+#include "base/file.h"
 #include "cpu/backend.h"
 #include "onnx/operators.h"
 #include "onnx/reader.h"
 #include "onnx/scope.h"
+#include "onnx/writer.h"
 #include "runtime/program.h"
 #include "sardonyx/value_file.h"
 
@@ -49,21 +52,46 @@ void override_dimensions(Signature& signature, const std::map<std::string, int64
     for (ValueInfo& info : *list) {
       if (!info.shape) continue;
       for (DeclaredDim& dim : *info.shape) {
-        if (const auto size = sizes.find(dim.name); size != sizes.end() && !dim.size) dim = {.size = size->second};
+        if (const auto size = sizes.find(dim.name); size != sizes.end() && !dim.size)
+          dim = {.size = size->second};
       }
     }
   }
+}
+
+void replace_initializers(onnx::GraphProto& graph, const std::map<std::string, Tensor>& replacements) {
+  for (auto& [name, value] : graph.initializers) {
+    const auto found = replacements.find(name);
+    if (found == replacements.end()) continue;
+    const Tensor& tensor = found->second;
+    require(tensor.dtype() == value->dtype() && tensor.shape() == value->shape(),
+            "initializer '{}' is {}{} in the model, but was given as {}{}", name, value->dtype(),
+            value->shape(), tensor.dtype(), tensor.shape());
+    value = std::make_shared<const Constant>(tensor.clone());
+  }
+}
+
+void save_model(onnx::Storage&& storage, const SessionOptions& options) {
+  if (options.saved_model_path.ends_with(".ort")) {
+    fail(ErrorCode::kNotImplemented, "cannot write '{}': the .ort format is not supported",
+         options.saved_model_path);
+  }
+  guarded([&] { write_file(options.saved_model_path, onnx::rewrite_model(storage, options.initializers)); });
 }
 
 /// Fills in what the model leaves out about a tensor output and the import has proved.
 void complete(ValueInfo& output, const Type& type) {
   if (!type.is_tensor()) return;
   if (output.kind == Value::Kind::kNone || output.dtype == DType::kUndefined) {
-    output = {.name = output.name, .type = text("tensor({})", type.dtype), .dtype = type.dtype, .shape = output.shape};
+    output = {.name = output.name,
+              .type = text("tensor({})", type.dtype),
+              .dtype = type.dtype,
+              .shape = output.shape};
   }
   if (output.shape || !type.ranked || output.kind != Value::Kind::kTensor) return;
   output.shape.emplace();
-  for (const Dim& dim : type.dims) output.shape->push_back(dim.known() ? DeclaredDim{dim.value()} : DeclaredDim{});
+  for (const Dim& dim : type.dims)
+    output.shape->push_back(dim.known() ? DeclaredDim{dim.value()} : DeclaredDim{});
 }
 
 Target make_target(const SessionOptions& options) {
@@ -77,7 +105,8 @@ size_t index_of(std::string_view name, std::span<const ValueInfo> all, size_t li
   const auto found = std::ranges::find(all, name, &ValueInfo::name);
   if (found != all.end()) return static_cast<size_t>(found - all.begin());
   std::string names;
-  for (const ValueInfo& info : all.first(listed)) names += text("{}'{}'", names.empty() ? "" : ", ", info.name);
+  for (const ValueInfo& info : all.first(listed))
+    names += text("{}'{}'", names.empty() ? "" : ", ", info.name);
   fail(ErrorCode::kInvalidArgument, "invalid {0} name '{1}': the model's {0}s are [{2}]", role, name, names);
 }
 
@@ -86,20 +115,25 @@ size_t index_of(std::string_view name, std::span<const ValueInfo> all, size_t li
 class Session::Impl {
  public:
   Impl(onnx::Storage&& storage, const SessionOptions& options)
-      : target_(make_target(options)), program_(load(storage, options), target_) {}
+      : target_(make_target(options)),
+        program_(load(storage, options), target_),
+        profiler_(options.profile_prefix) {}
 
   const Signature& signature() const { return signature_; }
   const std::vector<ValueInfo>& feedable() const { return feedable_; }
   const Target& target() const { return target_; }
   const Program& program() const { return program_; }
+  Profiler& profiler() const { return profiler_; }
 
   void run(std::span<const Value> inputs, std::span<Value> outputs, const RunOptions& options) const {
-    require(inputs.size() <= feedable_.size(), "the model has {} inputs, but got {}", feedable_.size(), inputs.size());
+    require(inputs.size() <= feedable_.size(), "the model has {} inputs, but got {}", feedable_.size(),
+            inputs.size());
     require(outputs.size() == signature_.outputs.size(), "the model has {} outputs, but got room for {}",
             signature_.outputs.size(), outputs.size());
     const size_t count = signature_.inputs.size();
     std::vector<Value> filled;
-    const bool overrides = inputs.size() > count && !std::ranges::all_of(inputs.subspan(count), &Value::is_none);
+    const bool overrides =
+        inputs.size() > count && !std::ranges::all_of(inputs.subspan(count), &Value::is_none);
     if (overrides || inputs.size() < count) {
       filled.assign(inputs.begin(), inputs.end());
       filled.resize(overrides ? feedable_.size() : count);
@@ -127,13 +161,15 @@ class Session::Impl {
     onnx::check_operators(model);
     onnx::inline_functions(model);
     onnx::link(model.graph);
+    replace_initializers(model.graph, options.initializers);
     signature_ = make_signature(model);
     override_dimensions(signature_, options.dimension_overrides);
     feedable_ = signature_.inputs;
     if (!signature_.overridable_initializers.empty()) keep_for_overrides(model.graph);
 
     std::shared_ptr<Graph> graph = onnx::import_model(model.graph, signature_.inputs, cpu::evaluate);
-    for (size_t i = 0; i < signature_.outputs.size(); ++i) complete(signature_.outputs[i], graph->outputs()[i]->type);
+    for (size_t i = 0; i < signature_.outputs.size(); ++i)
+      complete(signature_.outputs[i], graph->outputs()[i]->type);
     return graph;
   }
 
@@ -148,7 +184,8 @@ class Session::Impl {
     }
   }
 
-  /// Overrides are rare, so the main program treats initializers as constants, and this one is made on demand.
+  /// Overrides are rare, so the main program treats initializers as constants, and this one is made on
+  /// demand.
   const Program& overridable_program() const {
     const std::lock_guard lock(mutex_);
     if (!overridable_) overridable_.emplace(onnx::import_model(source_, feedable_, cpu::evaluate), target_);
@@ -161,16 +198,21 @@ class Session::Impl {
   onnx::GraphProto source_;
   Target target_;
   Program program_;  // loading it fills the members above
+  mutable Profiler profiler_;
   mutable std::mutex mutex_;
   mutable std::optional<Program> overridable_;
 };
 
 Session::Session(const std::string& path, const SessionOptions& options)
-    : impl_(guarded([&] { return std::make_shared<const Impl>(onnx::Storage(path), options); })) {}
+    : impl_(guarded([&] { return std::make_shared<const Impl>(onnx::Storage(path), options); })) {
+  if (!options.saved_model_path.empty()) save_model(onnx::Storage(path), options);
+}
 
 Session Session::from_bytes(std::string_view model, const SessionOptions& options) {
-  return Session(guarded(
-      [&] { return std::make_shared<const Impl>(onnx::Storage(model, options.external_data_folder), options); }));
+  const auto storage = [&] { return onnx::Storage(model, options.external_data_folder); };
+  Session session(guarded([&] { return std::make_shared<const Impl>(storage(), options); }));
+  if (!options.saved_model_path.empty()) save_model(storage(), options);
+  return session;
 }
 
 const Signature& Session::signature() const { return impl_->signature(); }
@@ -186,13 +228,26 @@ size_t Session::input_index(std::string_view name) const {
   return index_of(name, impl_->feedable(), signature().inputs.size(), "input");
 }
 
+const ValueInfo& Session::input(size_t index) const { return impl_->feedable().at(index); }
+
 size_t Session::output_index(std::string_view name) const {
   return index_of(name, signature().outputs, signature().outputs.size(), "output");
 }
 
 void Session::run(std::span<const Value> inputs, std::span<Value> outputs, const RunOptions& options) const {
-  guarded([&] { impl_->run(inputs, outputs, options); });
+  guarded([&] {
+    if (options.profile != nullptr || !impl_->profiler().is_active())
+      return impl_->run(inputs, outputs, options);
+    std::vector<StepProfile> steps;
+    RunOptions recording = options;
+    recording.profile = &steps;
+    impl_->run(inputs, outputs, recording);
+    impl_->profiler().record(std::move(steps));
+  });
 }
+
+std::string Session::end_profiling() const { return impl_->profiler().finish(providers().front()); }
+int64_t Session::profiling_start_ns() const { return impl_->profiler().start_ns(); }
 
 std::vector<Value> Session::run(const std::map<std::string, Value>& feeds, const RunOptions& options) const {
   std::vector<Value> inputs(impl_->feedable().size());
@@ -207,6 +262,13 @@ ModelSummary inspect(const std::string& path) {
     onnx::Storage storage(path);
     const onnx::Model model = onnx::read_model(storage, false);
     return ModelSummary{make_signature(model), onnx::list_operators(model)};
+  });
+}
+
+std::string read_whole_model(const std::string& path) {
+  return guarded([&] {
+    onnx::Storage storage(path);
+    return onnx::rewrite_model(storage);
   });
 }
 

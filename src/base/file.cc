@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdio>
 #include <cstdlib>
 #include <system_error>
 
@@ -27,7 +28,7 @@ std::string last_error() { return std::generic_category().message(errno); }
 File::File(std::string path)
     : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   if (descriptor_ < 0) refuse(path_, last_error());
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
     close(descriptor_);
     refuse(path_, S_ISDIR(status.st_mode) ? "it is a directory" : "it is not a regular file");
@@ -52,6 +53,13 @@ std::shared_ptr<const char> File::map() const {
   void* start = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, descriptor_, 0);
   if (start == MAP_FAILED) refuse(path_, last_error());
   return {static_cast<const char*>(start), [start, length = size_](const char*) { munmap(start, length); }};
+}
+
+void write_file(const std::string& path, std::string_view bytes) {
+  std::FILE* file = std::fopen(path.c_str(), "wbe");
+  const bool is_written = file != nullptr && std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
+  const bool is_closed = file != nullptr && std::fclose(file) == 0;
+  if (!is_written || !is_closed) fail(ErrorCode::kNoSuchFile, "cannot write '{}': {}", path, last_error());
 }
 
 std::string real_path(const std::string& path) {

@@ -27,6 +27,9 @@ class File {
   size_t size_ = 0;
 };
 
+/// Creates or overwrites a file.
+void write_file(const std::string& path, std::string_view bytes);
+
 /// The absolute path with every link followed. Throws if it leads nowhere.
 std::string real_path(const std::string& path);
 /// All before the last name in a path, or "." if there is nothing.

@@ -165,8 +165,9 @@ def test_bench_as_json_with_a_profile_and_a_trace(tmp_path):
     assert 0 < result["p50_ms"] <= result["p90_ms"] <= result["p99_ms"]
     assert result["peak_memory_mb"] > 0
     assert any(step["gflops"] > 0 for step in result["steps"])
-    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-    assert [event["name"] for event in events] == [step["op"] for step in result["steps"]]
+    *events, whole = json.loads((tmp_path / "trace.json").read_text())
+    assert [event["args"]["op_name"] for event in events] == [s["op"] for s in result["steps"]]
+    assert whole["dur"] == pytest.approx(sum(step["time_us"] for step in result["steps"]))
 
 
 def test_bench_sizes_generated_inputs_to_match_given_ones():

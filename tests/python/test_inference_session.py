@@ -4,14 +4,17 @@ import copy
 import json
 import pickle
 import queue
+import shutil
 import threading
 
+import ml_dtypes
+import numpy as np
 import onnx
 import onnxruntime
 import pytest
 
 import sardonyx
-from sardonyx import InferenceSession, RunOptions, SessionOptions, errors
+from sardonyx import InferenceSession, OrtValue, RunOptions, SessionOptions, errors
 from support import samples
 
 CPU = "CPUExecutionProvider"
@@ -160,6 +163,66 @@ def test_a_subclass_is_pickled_with_its_attributes(path, clone, form):
     session = clone(Labelled(form(path), "mine"))
     assert (type(session), session.label) == (Labelled, "mine")
     assert lists(session.run(["sum"], FEED)) == [SUM]
+
+
+def test_a_pickle_needs_none_of_the_models_files(tmp_path):
+    path = save_with_external_data(tmp_path)
+    pickled = pickle.dumps(InferenceSession(path))
+    shutil.rmtree(path.parent)
+    assert lists(pickle.loads(pickled).run(None, {"x": [1]})) == [[2], [-3, 1, 7]]
+
+
+def test_a_session_whose_file_was_overwritten_is_not_pickled_as_another_model(path, session):
+    samples.save(samples.SCALED, path)
+    assert lists(session.run(["sum"], FEED)) == [SUM]
+    with pytest.raises(errors.NoSuchFile, match="has changed"):
+        pickle.dumps(session)
+
+
+def save_with_external_data(tmp_path):
+    model = samples.parse(
+        """g (float[n] x) => (float[n] y, float[3] z) {
+            y = Mul(x, scale)
+            z = DequantizeLinear(nibbles, one)
+        }"""
+    )
+    arrays = {
+        "scale": np.float32([2]),
+        "nibbles": np.array([-3, 1, 7], ml_dtypes.int4),
+        "one": np.array(1, np.float32),
+    }
+    model.graph.initializer.extend(map(onnx.numpy_helper.from_array, arrays.values(), arrays))
+    (folder := tmp_path / "source").mkdir()
+    onnx.save(model, folder / "m.onnx", save_as_external_data=True, size_threshold=0)
+    return folder / "m.onnx"
+
+
+def test_a_replaced_initializer_is_used_and_saved_in_a_valid_self_contained_model(tmp_path):
+    options = SessionOptions()
+    options.add_initializer("scale", OrtValue.ortvalue_from_numpy(np.float32([5])))
+    options.optimized_model_filepath = saved = str(tmp_path / "saved.onnx")
+    feed, expected = {"x": np.float32([1])}, [[5], [-3, 1, 7]]
+    assert (
+        lists(InferenceSession(save_with_external_data(tmp_path), options).run(None, feed))
+        == expected
+    )
+    onnx.checker.check_model(saved, full_check=True)
+    assert lists(onnxruntime.InferenceSession(saved).run(None, feed)) == expected
+
+
+def test_a_replacement_must_fit_its_initializer():
+    options = SessionOptions()
+    options.add_initializer("scale", OrtValue.ortvalue_from_numpy(np.float32([5, 6])))
+    with pytest.raises(errors.InvalidArgument, match=r"'scale' is float\[1\]"):
+        InferenceSession(samples.serialize(samples.SCALED), options)
+
+
+def test_a_model_given_as_bytes_is_told_where_its_external_data_lies(tmp_path):
+    path = save_with_external_data(tmp_path)
+    options = SessionOptions()
+    key = "session.model_external_initializers_file_folder_path"
+    options.add_session_config_entry(key, str(path.parent))
+    assert lists(InferenceSession(path.read_bytes(), options).run(["y"], {"x": [1]})) == [[2]]
 
 
 def test_run_async(session):

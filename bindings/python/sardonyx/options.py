@@ -12,17 +12,10 @@ from enum import IntEnum
 from typing import Any, NoReturn
 
 from sardonyx import _core, errors
+from sardonyx.value import OrtValue
 
 Providers = Sequence[str | tuple[str, Mapping[Any, Any]]]
 """Provider names in order of preference, each alone or with its options."""
-
-EXTERNAL_DATA_FOLDER = "session.model_external_initializers_file_folder_path"
-
-_REFUSED_ENTRIES = {
-    ("session.load_model_format", "ORT"): "the .ort format is not supported; use the .onnx file",
-    ("session.save_model_format", "ORT"): "the .ort format is not supported",
-    ("ep.context_enable", "1"): "precompiled provider contexts are not supported",
-}
 
 
 class GraphOptimizationLevel(IntEnum):
@@ -55,6 +48,7 @@ class SessionOptions:
     """Records every step until `InferenceSession.end_profiling`."""
     profile_file_prefix: str = "onnxruntime_profile_"
     optimized_model_filepath: str = ""
+    """Where to write the model as one ONNX file. Its graph is written as it was given."""
 
     # Hints that change nothing here.
     inter_op_num_threads: int = 0
@@ -71,10 +65,10 @@ class SessionOptions:
 
     _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
     _dimensions: dict[str, int] = field(default_factory=dict, init=False, repr=False)
+    _initializers: dict[str, OrtValue] = field(default_factory=dict, init=False, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
-        if reason := _REFUSED_ENTRIES.get((key, value)):
-            raise errors.NotImplemented(f"{key}={value}: {reason}")
+        _core.SessionOptions().configure(key, value)  # Refuses now what it would refuse later.
         self._entries[key] = value
 
     def get_session_config_entry(self, key: str) -> str:
@@ -87,6 +81,13 @@ class SessionOptions:
     def add_free_dimension_override_by_denotation(self, denotation: str, size: int) -> None:
         """A hint that changes nothing here: kernels are chosen when the sizes are known."""
 
+    def add_initializer(self, name: str, value: OrtValue) -> None:
+        """Replaces the model's initializer of this name. A session copies it when it loads."""
+        self._initializers[name] = value
+
+    def add_external_initializers(self, names: Sequence[str], values: Sequence[OrtValue]) -> None:
+        self._initializers.update(zip(names, values, strict=True))
+
     def register_custom_ops_library(self, path: str | os.PathLike[str]) -> NoReturn:
         raise errors.NotImplemented(
             f"cannot load '{os.fspath(path)}': custom-operator libraries are not supported"
@@ -97,6 +98,7 @@ class SessionOptions:
         snapshot = copy.copy(self)
         snapshot._entries = dict(self._entries)
         snapshot._dimensions = dict(self._dimensions)
+        snapshot._initializers = dict(self._initializers)
         return snapshot
 
     def _for_engine(self, providers: Mapping[str, Mapping[str, str]]) -> _core.SessionOptions:
@@ -104,8 +106,14 @@ class SessionOptions:
         options.threads = max(self.intra_op_num_threads, 0)
         options.optimize = self.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL
         options.providers = [_core.Provider(*provider) for provider in providers.items()]
-        options.external_data_folder = self._entries.get(EXTERNAL_DATA_FOLDER, "")
         options.dimension_overrides = self._dimensions
+        options.saved_model_path = os.fspath(self.optimized_model_filepath)
+        if self.enable_profiling:
+            options.profile_prefix = os.fspath(self.profile_file_prefix)
+        for key, value in self._entries.items():
+            options.configure(key, value)
+        for name, initializer in self._initializers.items():
+            options.add_initializer(name, initializer)
         return options
 
 

@@ -1,17 +1,18 @@
 """`InferenceSession`: a loaded model."""
 
+import contextlib
 import functools
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from sardonyx import _core, errors
 from sardonyx.io_binding import IOBinding
 from sardonyx.options import Providers, RunOptions, SessionOptions, merge_providers
-from sardonyx.profiling import Profile
 from sardonyx.value import OrtValue
 
 
@@ -47,7 +48,6 @@ class InferenceSession:
     _sess: _core.Session
     _providers: list[str]
     _provider_options: dict[str, dict[str, str]]
-    _profile: Profile | None
 
     def __init__(
         self,
@@ -65,6 +65,7 @@ class InferenceSession:
         self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
         self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
         self._sess_options = sess_options._snapshot() if sess_options else SessionOptions()
+        self._file = None if self._model_path is None else _File.at(self._model_path)
         self._load(merge_providers(providers, provider_options))
 
     def run(
@@ -164,39 +165,62 @@ class InferenceSession:
         """Changes nothing: a run that fails is never quietly tried on another provider."""
 
     def get_profiling_start_time_ns(self) -> int:
-        return self._profile.start_time_ns if self._profile else 0
+        return self._sess.profiling_start_ns()
 
     def end_profiling(self) -> str:
         """Writes the profile as a Chrome trace. Returns its path, or "" if there is none."""
-        profile, self._profile = self._profile, None
-        return profile.write(self._sess.end_profiling(), self._providers[0]) if profile else ""
+        return self._sess.end_profiling()
 
     def describe(self) -> str:
         """The optimized graph as text. ONNX Runtime has no such method."""
         return self._sess.describe()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_sess"}
+        """The model travels inside the pickle. One over 2 GiB travels as its absolute path."""
+        state = {name: value for name, value in vars(self).items() if name != "_sess"}
+        state["_sess_options"] = options = self._sess_options._snapshot()
+        options.optimized_model_filepath = ""
+        if self._model_bytes is None:
+            with contextlib.suppress(errors.NotImplemented):
+                state["_model_bytes"] = _core.read_whole_model(self._unchanged_path())
+        return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._load(self._provider_options)
 
+    def _unchanged_path(self) -> str:
+        """The model's file, which must still be the one that this session loaded."""
+        assert self._file is not None
+        if _File.at(self._file.path) != self._file:
+            raise errors.NoSuchFile(f"'{self._file.path}' has changed since the session loaded it")
+        return self._file.path
+
     def _load(self, providers: dict[str, dict[str, str]]) -> None:
-        options = self._sess_options
-        if options.optimized_model_filepath:
-            raise errors.NotImplemented("optimized_model_filepath is not supported")
-        if self._model_path is not None:
-            session = _core.Session.from_file(self._model_path, options._for_engine(providers))
+        options = self._sess_options._for_engine(providers)
+        if self._model_bytes is None:
+            session = _core.Session.from_file(self._unchanged_path(), options)
         else:
-            model = self._model_bytes or b""
-            session = _core.Session.from_bytes(model, options._for_engine(providers))
-        self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
-        if self._profile:
-            session.start_profiling()
+            session = _core.Session.from_bytes(self._model_bytes, options)
         self._providers = session.providers()
         self._provider_options = {name: providers.get(name, {}) for name in self._providers}
         self._sess = session
+
+
+class _File(NamedTuple):
+    """A model's file, and enough to tell whether it has been replaced."""
+
+    path: str
+    size_and_time: tuple[int, int] | None
+
+    @staticmethod
+    def at(path: str) -> "_File":
+        absolute = str(Path(path).absolute())
+        try:
+            status = os.stat(absolute)
+        except OSError:
+            return _File(absolute, None)
+        return _File(absolute, (status.st_size, status.st_mtime_ns))
 
 
 @functools.cache

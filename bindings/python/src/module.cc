@@ -71,16 +71,16 @@ nb::dict describe_metadata(const Metadata& metadata) {
   return fields;
 }
 
-Runner open_file(nb::handle path, const SessionOptions& options) {
+Session open_file(nb::handle path, const SessionOptions& options) {
   const std::string name = from_text(path);
   const nb::gil_scoped_release unlocked;
-  return Runner(Session(name, options));
+  return Session(name, options);
 }
 
-Runner open_bytes(const nb::bytes& model, const SessionOptions& options) {
+Session open_bytes(const nb::bytes& model, const SessionOptions& options) {
   const std::string_view bytes(model.c_str(), model.size());
   const nb::gil_scoped_release unlocked;
-  return Runner(Session::from_bytes(bytes, options));
+  return Session::from_bytes(bytes, options);
 }
 
 void bind_options(nb::module_& module) {
@@ -90,8 +90,13 @@ void bind_options(nb::module_& module) {
       .def_rw("threads", &SessionOptions::threads)
       .def_rw("optimize", &SessionOptions::optimize)
       .def_rw("providers", &SessionOptions::providers)
-      .def_rw("external_data_folder", &SessionOptions::external_data_folder)
-      .def_rw("dimension_overrides", &SessionOptions::dimension_overrides);
+      .def_rw("dimension_overrides", &SessionOptions::dimension_overrides)
+      .def_rw("profile_prefix", &SessionOptions::profile_prefix)
+      .def_rw("saved_model_path", &SessionOptions::saved_model_path)
+      .def("configure", &SessionOptions::configure)
+      .def("add_initializer", [](SessionOptions& self, const std::string& name, nb::handle array) {
+        self.initializers[name] = view_array(as_dense_array(array, DType::kUndefined)).clone();
+      });
   nb::class_<CancelFlag>(module, "CancelFlag")
       .def(nb::init<>())
       .def_prop_rw(
@@ -100,30 +105,19 @@ void bind_options(nb::module_& module) {
 }
 
 void bind_session(nb::module_& module) {
-  nb::class_<StepProfile>(module, "StepProfile")
-      .def_ro("node", &StepProfile::node)
-      .def_ro("op", &StepProfile::op)
-      .def_ro("algorithm", &StepProfile::algorithm)
-      .def_ro("shapes", &StepProfile::shapes)
-      .def_ro("start_ns", &StepProfile::start_ns)
-      .def_ro("duration_ns", &StepProfile::duration_ns)
-      .def_ro("flops", &StepProfile::flops);
-  nb::class_<Runner>(module, "Session")
+  nb::class_<Session>(module, "Session")
       .def_static("from_file", &open_file)
       .def_static("from_bytes", &open_bytes)
-      .def("run", &Runner::run, "names"_a.none(), "feeds"_a.none(), "cancel"_a.none())
-      .def("inputs", [](const Runner& self) { return describe_values(self.session().signature().inputs); })
-      .def("outputs", [](const Runner& self) { return describe_values(self.session().signature().outputs); })
+      .def("run", &run, "names"_a.none(), "feeds"_a.none(), "cancel"_a.none())
+      .def("inputs", [](const Session& self) { return describe_values(self.signature().inputs); })
+      .def("outputs", [](const Session& self) { return describe_values(self.signature().outputs); })
       .def("overridable_initializers",
-           [](const Runner& self) {
-             return describe_values(self.session().signature().overridable_initializers);
-           })
-      .def("metadata",
-           [](const Runner& self) { return describe_metadata(self.session().signature().metadata); })
-      .def("providers", [](const Runner& self) { return self.session().providers(); })
-      .def("describe", [](const Runner& self) { return to_text(self.session().describe()); })
-      .def("start_profiling", &Runner::start_profiling)
-      .def("end_profiling", &Runner::end_profiling);
+           [](const Session& self) { return describe_values(self.signature().overridable_initializers); })
+      .def("metadata", [](const Session& self) { return describe_metadata(self.signature().metadata); })
+      .def("providers", [](const Session& self) { return self.providers(); })
+      .def("describe", [](const Session& self) { return to_text(self.describe()); })
+      .def("profiling_start_ns", &Session::profiling_start_ns)
+      .def("end_profiling", &Session::end_profiling);
 }
 
 nb::object numpy_dtype(int number) {
@@ -138,6 +132,10 @@ void bind_functions(nb::module_& module) {
   module.def("cpu_isa", &cpu_isa);
   module.def("available_providers", &available_providers);
   module.def("set_main_thread", &InterruptScope::set_main_thread);
+  module.def("read_whole_model", [](nb::handle path) {
+    const std::string model = read_whole_model(from_text(path));
+    return nb::bytes(model.data(), model.size());
+  });
   module.def("numpy_dtype", &numpy_dtype);
   module.def("element_type", [](nb::handle array) {
     const DType dtype = view_array(as_dense_array(array, DType::kUndefined)).dtype();

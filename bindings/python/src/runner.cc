@@ -49,51 +49,35 @@ Value read_input(nb::handle object, const ValueInfo& declared, InputReader& read
   }
 }
 
-}  // namespace
-
-nb::list Runner::run(nb::handle names, nb::handle feeds, const CancelFlag* cancel) {
-  const SmallVector<size_t> wanted = select_outputs(session_, names);
-  InputReader reader;
-  const std::vector<Value> inputs = read_feeds(feeds, reader);
-  std::vector<Value> outputs(session_.signature().outputs.size());
-  execute(inputs, outputs, cancel);
-  nb::list results;
-  for (const size_t index : wanted) results.append(to_python(outputs[index]));
-  return results;
-}
-
-std::vector<Value> Runner::read_feeds(nb::handle feeds, InputReader& reader) const {
-  const Signature& signature = session_.signature();
-  const size_t required = signature.inputs.size();
-  std::vector<Value> inputs(required);
+std::vector<Value> read_feeds(const Session& session, nb::handle feeds, InputReader& reader) {
+  std::vector<Value> inputs(session.signature().inputs.size());
   const nb::dict items = as_dict(feeds);
   for (const auto& [name, object] : items) {
-    const size_t index = session_.input_index(view_name(name));
-    const ValueInfo& declared =
-        index < required ? signature.inputs[index] : signature.overridable_initializers[index - required];
+    const size_t index = session.input_index(view_name(name));
     if (index >= inputs.size()) inputs.resize(index + 1);
-    inputs[index] = read_input(object, declared, reader);
+    inputs[index] = read_input(object, session.input(index), reader);
   }
   return inputs;
 }
 
-void Runner::execute(std::span<const Value> inputs, std::span<Value> outputs, const CancelFlag* cancel) {
-  std::vector<StepProfile> steps;
+}  // namespace
+
+nb::list run(const Session& session, nb::handle names, nb::handle feeds, const CancelFlag* cancel) {
+  const SmallVector<size_t> wanted = select_outputs(session, names);
+  InputReader reader;
+  const std::vector<Value> inputs = read_feeds(session, feeds, reader);
+  std::vector<Value> outputs(session.signature().outputs.size());
   try {
     const InterruptScope interrupt(cancel);
-    const RunOptions options{.cancel = interrupt.flag(), .profile = profiling_ ? &steps : nullptr};
     const nb::gil_scoped_release unlocked;
-    session_.run(inputs, outputs, options);
+    session.run(inputs, outputs, {.cancel = interrupt.flag()});
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kCancelled && PyErr_CheckSignals() != 0) nb::raise_python_error();
     throw;
   }
-  if (profiling_) profile_.push_back(std::move(steps));
-}
-
-std::vector<std::vector<StepProfile>> Runner::end_profiling() {
-  profiling_ = false;
-  return std::exchange(profile_, {});
+  nb::list results;
+  for (const size_t index : wanted) results.append(to_python(outputs[index]));
+  return results;
 }
 
 }  // namespace sardonyx::python

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "onnx/storage.h"
+
+namespace sardonyx::onnx {
+
+/// The stored model, which must still be mapped, as one file's bytes: its external data is moved inside, and
+/// the main graph's initializers that are named in `replacements` get those values. All else is copied
+/// untouched. Throws ErrorCode::kNotImplemented if that is over protobuf's limit of 2 GiB.
+std::string rewrite_model(Storage& storage, const std::map<std::string, Tensor>& replacements = {});
+
+}  // namespace sardonyx::onnx
