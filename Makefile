@@ -7,6 +7,8 @@
 #   make format               rewrite the sources in the project's format
 #   make bench                time Sardonyx, ONNX Runtime and OpenVINO; ARGS goes to `python -m bench`
 #   make test-models          real models against ONNX Runtime (downloads about 8 GB)
+#   make test-clients         unmodified clients of ONNX Runtime, on Sardonyx
+#   make jar, make npm        the Java and Node.js packages, in BUILD/java/maven and BUILD/node
 #   make test-install         `pip install .` into a new environment, and use it there
 #
 # For GCC: make test CXX=g++ BUILD=build/gcc
@@ -23,10 +25,14 @@ export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 # ONNX Runtime, which the tests compare against, otherwise reports its use to its makers.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: build run test test-models test-install lint format bench clean
+.PHONY: build bindings run test test-models test-clients jar npm test-install lint format bench clean
 .DELETE_ON_ERROR:
 
 build: $(BUILD)/build.ninja
+	cmake --build $(BUILD)
+
+# The Java and Node.js bindings need their toolchains, so `make run` leaves them out.
+bindings: $(BUILD)/bindings.done
 	cmake --build $(BUILD)
 
 run: build
@@ -36,18 +42,29 @@ else
 	@$(PYTHON) examples/digits/classify.py
 endif
 
-test: $(VENV)/test.done build
+test: bindings
 	cmake --build $(BUILD) --target sardonyx_tests
 	ctest --test-dir $(BUILD) --output-on-failure
-	$(PYTHON) -m pytest --numprocesses auto $(ARGS)
+	$(PYTHON) -m pytest --numprocesses auto --dist loadgroup $(ARGS)
 
 test-models: $(VENV)/models.done build
 	$(PYTHON) -m pytest tests/models $(ARGS)
 
+# optimum needs an older transformers than the benchmark's models do, so the clients have their own environment.
+test-clients: bindings
+	@scripts/setup clients $(BUILD)/clients
+	PYTHONPATH=$(abspath $(BUILD))/python $(BUILD)/clients/bin/python -m pytest tests/clients --capture=no $(ARGS)
+
+jar: bindings
+	mvn -B -q package -f bindings/java/pom.xml -Dsardonyx.build=$(abspath $(BUILD))
+
+npm: bindings
+	cd $(BUILD)/node && npm pack
+
 test-install: $(VENV)/build.done
 	scripts/test-install
 
-lint: $(VENV)/lint.done $(BUILD)/build.ninja
+lint: $(VENV)/lint.done $(BUILD)/bindings.done
 	@echo "clang-format"; clang-format-19 --dry-run -Werror $(CXX_FILES)
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
@@ -72,3 +89,8 @@ $(VENV)/%.done: pyproject.toml scripts/setup
 
 $(BUILD)/build.ninja: | $(VENV)/build.done
 	cmake -S . -B $(BUILD) -G Ninja -DSARDONYX_PYTHON=ON -DSARDONYX_TESTS=ON -DPython_EXECUTABLE=$(BIN)/python
+
+$(BUILD)/bindings.done: $(VENV)/test.done bindings/node/package-lock.json | $(BUILD)/build.ninja
+	cd bindings/node && npm ci --ignore-scripts --no-audit --no-fund
+	cmake $(BUILD) -DSARDONYX_JAVA=ON -DSARDONYX_NODE=ON
+	@touch $@

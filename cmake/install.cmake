@@ -10,6 +10,9 @@ include(GNUInstallDirs)
 
 set_target_properties(sardonyx_cli PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
 install(TARGETS sardonyx_cli)
+# Off the loader's path, where it would displace a real ONNX Runtime.
+set_target_properties(onnxruntime PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/..")
+install(TARGETS onnxruntime DESTINATION ${CMAKE_INSTALL_LIBDIR}/sardonyx)
 install(TARGETS sardonyx EXPORT sardonyx)
 install(DIRECTORY include/sardonyx TYPE INCLUDE)
 

@@ -1,0 +1,4 @@
+package ai.sardonyx;
+
+/** The type of a value. */
+public sealed interface ValueInfo permits TensorInfo, SequenceInfo, MapInfo {}
