@@ -6,7 +6,8 @@ foreach(layer support base ir ops onnx passes runtime cpu api)
 endforeach()
 
 add_executable(sardonyx_tests EXCLUDE_FROM_ALL ${sources})
-target_include_directories(sardonyx_tests PRIVATE .)
+target_include_directories(sardonyx_tests PRIVATE . ${PROTOZERO_INCLUDE_DIR})
+set_source_files_properties(onnx/operator_list_test.cc PROPERTIES COMPILE_DEFINITIONS SARDONYX_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # The code under test is in the library; the tests themselves only need to compile quickly.
 target_compile_options(sardonyx_tests PRIVATE -O0)
 target_link_libraries(sardonyx_tests PRIVATE sardonyx_internal GTest::gtest_main)

@@ -1,24 +1,54 @@
-"""Every backend case of the installed `onnx` package, at the tolerance that the case gives."""
+"""Every backend case of the installed `onnx` package, at the tolerance that the case gives.
+
+Each also runs with more and with less known at load, since those take other paths through the engine.
+"""
 
 import pickle
 
+import numpy as np
 import pytest
+from onnx import numpy_helper
 
-from support import assert_close, session
-from support.backend_cases import load_cases
+from support import assert_close, run
+from support.backend_cases import EXCEPTIONS, load_cases
 
 CASES = load_cases()
 
-# The cases that no other implementation can match, with the reason.
-EXCEPTIONS = {}
+
+def with_open_sizes(model, feeds):
+    for info in model.graph.input:
+        for dim in info.type.tensor_type.shape.dim:
+            dim.Clear()
+
+
+def with_weights(model, feeds):
+    """The tensors after the first become constants."""
+    for info in list(model.graph.input)[1:]:
+        if isinstance(feeds.get(info.name), np.ndarray) and info.type.HasField("tensor_type"):
+            model.graph.initializer.append(numpy_helper.from_array(feeds.pop(info.name), info.name))
+            model.graph.input.remove(info)
+
+
+def with_open_ranks(model, feeds):
+    for info in model.graph.input:
+        if info.type.HasField("tensor_type"):
+            info.type.tensor_type.ClearField("shape")
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if name not in EXCEPTIONS])
 def test_case(name):
     case = pickle.loads(CASES[name])
-    for optimize in (True, False):
-        loaded = session(case.model, optimize)
-        names = [info.name for info in loaded.get_inputs()]
-        for inputs, expected in case.data_sets:
-            outputs = loaded.run(None, dict(zip(names, inputs, strict=True)))
-            assert_close(outputs, expected, case.rtol, case.atol, f"{optimize=}: output")
+    constants = {tensor.name for tensor in case.model.graph.initializer}
+    names = [info.name for info in case.model.graph.input if info.name not in constants]
+    for inputs, expected in case.data_sets:
+        model = pickle.loads(CASES[name]).model
+        feeds = dict(zip(names, inputs, strict=True))
+        assert_close(run(model, feeds, optimize=False), expected, case.rtol, case.atol, "unoptimized")
+        assert_close(run(model, feeds), expected, case.rtol, case.atol, "optimized")
+        for change in with_open_sizes, with_weights, with_open_ranks:
+            change(model, feeds)
+            assert_close(run(model, feeds), expected, case.rtol, case.atol, change.__name__)
+
+
+def test_each_exception_is_a_case():
+    assert EXCEPTIONS.keys() <= CASES.keys()

@@ -17,6 +17,9 @@ from onnx import numpy_helper
 # Not every release of the package has them all.
 KINDS = ["node", "simple", "pytorch-converted", "pytorch-operator"]
 
+# The cases that are left out, with the reason.
+EXCEPTIONS = {}
+
 
 @dataclass
 class Case:
