@@ -107,7 +107,8 @@ Session load_network() {
 
 std::vector<Value> images() {
   std::vector<Value> list;
-  for (int64_t i = 0; i < 5; ++i) list.emplace_back(waves({1 + i % 3, 8, 5 + 9 * i, 40 - 7 * i}, static_cast<float>(i)));
+  for (int64_t i = 0; i < 5; ++i)
+    list.emplace_back(waves({1 + i % 3, 8, 5 + 9 * i, 40 - 7 * i}, static_cast<float>(i)));
   return list;
 }
 

@@ -38,16 +38,22 @@ def test_axes_of_one_name_may_differ():
 
 
 def test_declared_shapes_of_results_are_only_hints():
-    model = text_model("g (float[n,3] x) => (float[7] y, z) <float[5,5] t> { t = Neg(x) y = Abs(t) z = Shape(t) }")
+    model = text_model(
+        "g (float[n,3] x) => (float[7] y, z) <float[5,5] t> { t = Neg(x) y = Abs(t) z = Shape(t) }"
+    )
     check(model, {"x": X}, expected=[X, np.array([2, 3])])
 
 
 def test_outputs_share_memory_with_nothing():
-    text = "g (float[2,3] x) => (x, w, a, b, c) { a = Neg(x) b = Identity(a) c = Flatten<axis=0>(x) }"
+    text = (
+        "g (float[2,3] x) => (x, w, a, b, c) { a = Neg(x) b = Identity(a) c = Flatten<axis=0>(x) }"
+    )
     loaded = session(text_model(text, w=X))
     x = X.copy()
     for _ in range(2):
-        for output, expected in zip(loaded.run(None, {"x": x}), [X, X, -X, -X, X.reshape(1, 6)], strict=True):
+        for output, expected in zip(
+            loaded.run(None, {"x": x}), [X, X, -X, -X, X.reshape(1, 6)], strict=True
+        ):
             assert_close(output, expected)
             output[...] = 99
     assert_close(x, X)

@@ -45,7 +45,8 @@ TEST(OperatorList, IsCurrent) {
   if (std::getenv("SARDONYX_UPDATE_DOCS") != nullptr) std::ofstream(path) << operator_list();
   std::stringstream written;
   written << std::ifstream(path).rdbuf();
-  EXPECT_EQ(written.str(), operator_list()) << "run this test with SARDONYX_UPDATE_DOCS=1 to write the page anew";
+  EXPECT_EQ(written.str(), operator_list())
+      << "run this test with SARDONYX_UPDATE_DOCS=1 to write the page anew";
 }
 
 }  // namespace

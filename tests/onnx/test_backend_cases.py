@@ -43,7 +43,9 @@ def test_case(name):
     for inputs, expected in case.data_sets:
         model = pickle.loads(CASES[name]).model
         feeds = dict(zip(names, inputs, strict=True))
-        assert_close(run(model, feeds, optimize=False), expected, case.rtol, case.atol, "unoptimized")
+        assert_close(
+            run(model, feeds, optimize=False), expected, case.rtol, case.atol, "unoptimized"
+        )
         assert_close(run(model, feeds), expected, case.rtol, case.atol, "optimized")
         for change in with_open_sizes, with_weights, with_open_ranks:
             change(model, feeds)

@@ -73,7 +73,9 @@ def feeds(count, go=True):
 DOUBLING = "(int64 i, bool c, v) => (c, w, float[2,3] s) { w = Add(v, v) s = Neg(w) }"
 
 
-@pytest.mark.parametrize(("count", "go", "trips"), [(3, True, 3), (3, False, 0), (0, True, 0), (-2, True, 0)])
+@pytest.mark.parametrize(
+    ("count", "go", "trips"), [(3, True, 3), (3, False, 0), (0, True, 0), (-2, True, 0)]
+)
 def test_loop_trips(count, go, trips):
     items = np.array([-X * 2 ** (i + 1) for i in range(trips)], np.float32).reshape(trips, 2, 3)
     check(text_model(loop(DOUBLING, "y, all")), feeds(count, go), expected=[X * 2**trips, items])
@@ -128,7 +130,9 @@ def test_nested_loops(depth):
         n = level + 1
         count = "count" if level < 2 else "one"
         text = f'w{level} = Loop({count}, "", v{level}) <body = b (int64 i{n}, bool c{n}, v{n}) => (c{n}, w{n}) {{ {text} }}>'
-    model = text_model(f"g (int64 count, float[2,3] x) => (w0) {{ v0 = Identity(x) {text} }}", one=1)
+    model = text_model(
+        f"g (int64 count, float[2,3] x) => (w0) {{ v0 = Identity(x) {text} }}", one=1
+    )
     check(model, {"count": np.array(3), "x": X}, expected=[np.tile(X, (10, 1))])
 
 

@@ -25,12 +25,18 @@ def test_an_input_of_any_rank():
 
 
 def test_only_what_depends_on_the_unknown_is_deferred():
-    model = text_model("g (float[] x, float[n,64] z) => (y) { a = Neg(x) b = MatMul(z, w) y = Add(a, b) }", w=W)
+    model = text_model(
+        "g (float[] x, float[n,64] z) => (y) { a = Neg(x) b = MatMul(z, w) y = Add(a, b) }", w=W
+    )
     assert optimized_ops(model) == ["MatMul", "Deferred"]
 
 
 def test_more_values_than_the_cache_holds_from_many_threads():
-    loaded = session(text_model("g (float[?,?,?,?,?] x, int64[?] axes) => (y) { s = ReduceSum<keepdims=0>(x, axes) y = Neg(s) }"))
+    loaded = session(
+        text_model(
+            "g (float[?,?,?,?,?] x, int64[?] axes) => (y) { s = ReduceSum<keepdims=0>(x, axes) y = Neg(s) }"
+        )
+    )
     x = RNG.random((2, 3, 1, 2, 3), np.float32)
 
     def compare(bits):
@@ -43,7 +49,9 @@ def test_more_values_than_the_cache_holds_from_many_threads():
 
 def test_a_long_chain_of_unknown_ranks():
     steps = [f"r{i} = Reshape(x{i}, shape) x{i + 1} = Transpose(r{i})" for i in range(200)]
-    loaded = session(text_model(f"g (float[6] x0, int64[?] shape) => (x200) {{ {' '.join(steps)} }}"))
+    loaded = session(
+        text_model(f"g (float[6] x0, int64[?] shape) => (x200) {{ {' '.join(steps)} }}")
+    )
     for shape in [(2, 3), (3, 1, 2)]:
         x = expected = np.arange(6, dtype=np.float32)
         for _ in steps:

@@ -59,26 +59,33 @@ def test_inputs_and_outputs_may_be_left_out():
 def test_overloads():
     overload = '<domain: "f", overload: "%s", opset_import: ["": 18]> Pick (a) => (b) { b = %s(a) }'
     model = with_functions(
-        "t = f.Pick:size(x) y = f.Pick:flip(t)", overload % ("flip", "Neg"), overload % ("size", "Abs")
+        "t = f.Pick:size(x) y = f.Pick:flip(t)",
+        overload % ("flip", "Neg"),
+        overload % ("size", "Abs"),
     )
     check(model, {"x": X}, expected=[-abs(X)])
 
 
 def test_a_function_has_its_own_opset():
-    model = with_functions("y = f.Old(x)", "Old (a) => (b) { b = Unsqueeze<axes=[0]>(a) }", opset=11)
+    model = with_functions(
+        "y = f.Old(x)", "Old (a) => (b) { b = Unsqueeze<axes=[0]>(a) }", opset=11
+    )
     check(model, {"x": X}, expected=[X[None]])
 
 
 def test_errors_name_the_call():
     model = with_functions(
-        "[outer] y = f.Bad(x)", "Bad (a) => (b) { i = Constant<value_int=5>() [inner] b = Gather(a, i) }"
+        "[outer] y = f.Bad(x)",
+        "Bad (a) => (b) { i = Constant<value_int=5>() [inner] b = Gather(a, i) }",
     )
     with pytest.raises(errors.InvalidArgument, match="outer/inner"):
         run(model, {"x": X})
 
 
 def test_recursion_is_refused():
-    model = with_functions("y = f.A(x)", "A (a) => (b) { b = f.B(a) }", "B (a) => (b) { b = f.A(a) }")
+    model = with_functions(
+        "y = f.A(x)", "A (a) => (b) { b = f.B(a) }", "B (a) => (b) { b = f.A(a) }"
+    )
     with pytest.raises(errors.InvalidGraph, match="recursive"):
         session(model)
 

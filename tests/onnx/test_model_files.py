@@ -28,8 +28,13 @@ def holding(tensor):
 def test_every_dtype_raw_and_typed(name, count):
     number = TensorProto.DataType.Value(name)
     values = np.random.default_rng(count).integers(-2, 2, count)
-    array = (2.0**values if name == "FLOAT8E8M0" else values).astype(helper.tensor_dtype_to_np_dtype(number))
-    for tensor in numpy_helper.from_array(array, "w"), helper.make_tensor("w", number, [count], array):
+    array = (2.0**values if name == "FLOAT8E8M0" else values).astype(
+        helper.tensor_dtype_to_np_dtype(number)
+    )
+    for tensor in (
+        numpy_helper.from_array(array, "w"),
+        helper.make_tensor("w", number, [count], array),
+    ):
         assert_close(run(holding(tensor), {}), [array], 0, 0)
 
 
@@ -57,7 +62,10 @@ def test_data_must_fill_the_shape(fields):
 
 def sparse(indices):
     model = text_model("g () => (w) {}")
-    parts = numpy_helper.from_array(np.array([5, 7], np.int16), "w"), numpy_helper.from_array(np.array(indices))
+    parts = (
+        numpy_helper.from_array(np.array([5, 7], np.int16), "w"),
+        numpy_helper.from_array(np.array(indices)),
+    )
     model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [2, 3]))
     return model
 
@@ -74,7 +82,9 @@ def test_sparse_indices_are_checked(indices):
 
 
 def external(location, **entries):
-    tensor = TensorProto(name="w", data_type=TensorProto.FLOAT, dims=W.shape, data_location=TensorProto.EXTERNAL)
+    tensor = TensorProto(
+        name="w", data_type=TensorProto.FLOAT, dims=W.shape, data_location=TensorProto.EXTERNAL
+    )
     for key, value in {"location": location, **entries}.items():
         tensor.external_data.add(key=key, value=str(value))
     return holding(tensor).SerializeToString()
@@ -112,7 +122,9 @@ def test_the_links_of_a_hugging_face_cache(tmp_path):
     assert_close(sardonyx.InferenceSession(snapshot / "m.onnx").run(None, {}), [W])
 
 
-@pytest.mark.parametrize("location", ["../model2/w.bin", "sub/../../model2/w.bin", "{}/model2/w.bin", "link", ""])
+@pytest.mark.parametrize(
+    "location", ["../model2/w.bin", "sub/../../model2/w.bin", "{}/model2/w.bin", "link", ""]
+)
 def test_external_data_must_stay_in_the_folder(tmp_path, location):
     (tmp_path / "model/sub").mkdir(parents=True)
     (tmp_path / "model2").mkdir()
@@ -147,7 +159,9 @@ def test_bytes_need_their_folder_named(tmp_path, monkeypatch):
     with pytest.raises(errors.Fail, match="folder"):
         sardonyx.InferenceSession(external("w.bin"))
     options = sardonyx.SessionOptions()
-    options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(tmp_path))
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", str(tmp_path)
+    )
     assert_close(sardonyx.InferenceSession(external("w.bin"), options).run(None, {}), [W])
 
 
@@ -201,7 +215,9 @@ def test_damaged_bytes_give_errors_and_nothing_worse():
         damaged = bytearray(whole)
         damaged[rng.integers(len(whole))] = rng.choice([0, 1, 2, 127, 255, rng.integers(256)])
         with contextlib.suppress(errors.Fail):
-            sardonyx.InferenceSession(bytes(damaged)).run(None, {"x": W[:2, :2], "c": np.array(True)})
+            sardonyx.InferenceSession(bytes(damaged)).run(
+                None, {"x": W[:2, :2], "c": np.array(True)}
+            )
             survivors += 1
     assert 0 < survivors < 1000
 
@@ -214,7 +230,9 @@ def test_unsupported_operators_are_all_named():
             y = If(c) <then_branch = t () => (p) { p = my.Own(b) }, else_branch = e () => (q) { q = Unheard(b) }>
         }"""
     )
-    with pytest.raises(errors.NotImplemented, match=r"Unheard.*2 nodes.*Unseen.*microsoft.*Own.*my"):
+    with pytest.raises(
+        errors.NotImplemented, match=r"Unheard.*2 nodes.*Unseen.*microsoft.*Own.*my"
+    ):
         session(model)
 
 
@@ -238,7 +256,11 @@ def test_a_newer_opset_is_refused_unless_allowed(monkeypatch, capfd):
 
 
 def test_nodes_may_come_in_any_order():
-    check(text_model("g (float[40,40] x) => (y) { y = Add(t, t) t = Neg(x) }"), {"x": W}, expected=[-2 * W])
+    check(
+        text_model("g (float[40,40] x) => (y) { y = Add(t, t) t = Neg(x) }"),
+        {"x": W},
+        expected=[-2 * W],
+    )
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,12 @@ WORDS = np.array([str(n) * 20 for n in range(24)], object).reshape(X.shape)
 ITEMS = [X, X[0], X[:0]]
 
 
-@pytest.mark.parametrize("x", [X, WORDS, X.astype(np.int8), X[:0]], ids=["float", "string", "int8", "empty"])
 @pytest.mark.parametrize(
-    ("axis", "lengths", "cuts"), [(1, None, [1, 2]), (-1, 3, [3]), (2, [1, 0, 3], [1, 1]), (1, 7, [])]
+    "x", [X, WORDS, X.astype(np.int8), X[:0]], ids=["float", "string", "int8", "empty"]
+)
+@pytest.mark.parametrize(
+    ("axis", "lengths", "cuts"),
+    [(1, None, [1, 2]), (-1, 3, [3]), (2, [1, 0, 3], [1, 1]), (1, 7, [])],
 )
 def test_split(x, axis, lengths, cuts):
     assert_close(run_node("SplitToSequence", [x, lengths], axis=axis), [np.split(x, cuts, axis)])
@@ -46,7 +49,9 @@ def test_unbind_and_stack_need_no_sequence_when_sizes_are_known(shape, known):
 
 
 def editing(node):
-    return session(text_model(f"g (seq(float) s, int64 i) => (y, s) {{ [subject] y = {node} }}", w=X[1]))
+    return session(
+        text_model(f"g (seq(float) s, int64 i) => (y, s) {{ [subject] y = {node} }}", w=X[1])
+    )
 
 
 @pytest.mark.parametrize("i", range(-5, 6))
@@ -54,7 +59,11 @@ def test_positions(i):
     inserted = [*ITEMS[:i], X[1], *ITEMS[i:]] if -3 <= i <= 3 else None
     item = ITEMS[i] if -3 <= i < 3 else None
     erased = None if item is None else [other for other in ITEMS if other is not item]
-    results = {"SequenceInsert(s, w, i)": inserted, "SequenceAt(s, i)": item, "SequenceErase(s, i)": erased}
+    results = {
+        "SequenceInsert(s, w, i)": inserted,
+        "SequenceAt(s, i)": item,
+        "SequenceErase(s, i)": erased,
+    }
     for node, expected in results.items():
         if expected is None:
             with pytest.raises(errors.InvalidArgument, match=f"subject.*position {i} "):

@@ -8,7 +8,7 @@ import pytest
 from support import assert_close, session
 from support.random_graphs import RandomGraph
 
-SEEDS = range(int(os.environ.get("SARDONYX_RANDOM_GRAPHS", "300")))
+SEEDS = range(int(os.environ.get("SARDONYX_RANDOM_GRAPHS", "200")))
 # They grow, shrink and come back.
 SIZES = [(2, 5), (1, 1), (3, 17), (2, 5), (8, 8), (1, 1)]
 

@@ -10,6 +10,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 from onnx import numpy_helper
@@ -18,7 +19,21 @@ from onnx import numpy_helper
 KINDS = ["node", "simple", "pytorch-converted", "pytorch-operator"]
 
 # The cases that are left out, with the reason.
-EXCEPTIONS = {}
+_RANDOM = "the expected values come from NumPy's random generator"
+_IMAGES = "ImageDecoder is not supported, as it would need a library for each image format"
+EXCEPTIONS = {
+    **{
+        f"bernoulli{kind}{form}": _RANDOM
+        for kind in ("", "_double", "_seed")
+        for form in ("", "_expanded")
+    },
+    **{f"training_dropout{kind}": _RANDOM for kind in ("", "_default", "_default_mask", "_mask")},
+    **{
+        f"image_decoder_decode_{kind}_rgb": _IMAGES
+        for kind in ("bmp", "jpeg", "jpeg2k", "png", "pnm", "tiff", "webp")
+    },
+    **{f"image_decoder_decode_jpeg_{kind}": _IMAGES for kind in ("bgr", "grayscale")},
+}
 
 
 @dataclass
@@ -33,7 +48,8 @@ class Case:
 def load_cases():
     """Maps each name to a pickled `Case`."""
     home = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-    path = home / "sardonyx" / f"onnx-{onnx.__version__}-numpy-{np.__version__}-cases.pickle"
+    versions = "-".join(package.__version__ for package in (onnx, np, ml_dtypes))
+    path = home / "sardonyx" / f"onnx-cases-{versions}.pickle"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         draft = path.with_suffix(f".{os.getpid()}")
@@ -56,7 +72,11 @@ def _collect():
             data_sets = [[list(map(_to_value, values)) for values in pair] for pair in data_sets]
             name = case.name.removeprefix("test_")
             name = name if kind == "node" else f"{kind}-{name}"
-            yield name, Case(model, data_sets, case.rtol, case.atol)
+            # The package's own runner allows bfloat16 two units in the last place.
+            coarse = any(
+                getattr(value, "dtype", None) == ml_dtypes.bfloat16 for value in data_sets[0][1]
+            )
+            yield name, Case(model, data_sets, max(case.rtol, 2**-6 if coarse else 0), case.atol)
 
 
 def _read_data_sets(folder, graph):

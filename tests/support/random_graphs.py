@@ -50,14 +50,21 @@ class RandomGraph:
         graph = helper.make_graph(
             self.nodes,
             f"seed {seed}",
-            [helper.make_tensor_value_info(x.name, TensorProto.FLOAT, x.shape) for x in self.inputs],
+            [
+                helper.make_tensor_value_info(x.name, TensorProto.FLOAT, x.shape)
+                for x in self.inputs
+            ],
             [helper.make_empty_tensor_value_info(name) for name in sorted(outputs)],
             self.initializers,
         )
-        self.model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=10)
+        self.model = helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=10
+        )
 
     def feeds(self, **sizes):
-        return {x.name: self.floats([sizes.get(size, size) for size in x.shape]) for x in self.inputs}
+        return {
+            x.name: self.floats([sizes.get(size, size) for size in x.shape]) for x in self.inputs
+        }
 
     def pick(self, options):
         return options[self.rng.integers(len(options))]
@@ -77,7 +84,9 @@ class RandomGraph:
         if shape is None:
             shape = next(value.shape for value in inputs if isinstance(value, Val))
         result = Val(self.fresh(), tuple(shape))
-        self.nodes.append(helper.make_node(op, list(map(self._name, inputs)), [result.name], **attributes))
+        self.nodes.append(
+            helper.make_node(op, list(map(self._name, inputs)), [result.name], **attributes)
+        )
         return result
 
     def commuted(self, op, a, b):
@@ -86,7 +95,9 @@ class RandomGraph:
     def operand(self, x):
         """A constant that broadcasts to the value."""
         tail = x.shape[self.rng.integers(x.rank + 1) :]
-        return self.floats([size if isinstance(size, int) and self.chance(0.6) else 1 for size in tail])
+        return self.floats(
+            [size if isinstance(size, int) and self.chance(0.6) else 1 for size in tail]
+        )
 
     def body(self, inputs, build):
         """A subgraph whose outputs are what `build` returns."""
@@ -113,7 +124,9 @@ def fixed(x, axis):
 
 
 def activation(g, x):
-    op = g.pick(["Relu", "Sigmoid", "Tanh", "Neg", "Abs", "Erf", "HardSwish", "LeakyRelu", "Gelu", "Clip"])
+    op = g.pick(
+        ["Relu", "Sigmoid", "Tanh", "Neg", "Abs", "Erf", "HardSwish", "LeakyRelu", "Gelu", "Clip"]
+    )
     return g.node(op, x, g.pick([0.0, -1.0]), g.pick([6.0, 0.5])) if op == "Clip" else g.node(op, x)
 
 
@@ -135,7 +148,9 @@ def gated(g, x):
         return g.commuted("Mul", x, g.node(g.pick(["Sigmoid", "HardSigmoid"]), gate))
     erf = g.node("Erf", g.node("Div", gate, g.pick([2**0.5, 2**0.5, 1.4])))
     factors = [x, g.commuted("Add", erf, g.pick([1.0, 1.0, 2.0])), 0.5]
-    return g.commuted("Mul", g.commuted("Mul", factors.pop(g.pick([0, 1])), factors.pop(g.pick([0, 1]))), *factors)
+    return g.commuted(
+        "Mul", g.commuted("Mul", factors.pop(g.pick([0, 1])), factors.pop(g.pick([0, 1]))), *factors
+    )
 
 
 def masked(g, x):
@@ -168,8 +183,14 @@ def reduction(g, x):
         return None
     axes = g.rng.permutation(x.rank)[: g.pick([1, 1, 2])]
     keeps = g.chance(0.7)
-    shape = [1 if axis in axes else size for axis, size in enumerate(x.shape) if keeps or axis not in axes]
-    return g.node(g.pick(["ReduceSum", "ReduceMean", "ReduceMax"]), x, axes, keepdims=int(keeps), shape=shape)
+    shape = [
+        1 if axis in axes else size
+        for axis, size in enumerate(x.shape)
+        if keeps or axis not in axes
+    ]
+    return g.node(
+        g.pick(["ReduceSum", "ReduceMean", "ReduceMax"]), x, axes, keepdims=int(keeps), shape=shape
+    )
 
 
 def transpose(g, x):
@@ -184,7 +205,9 @@ def linear(g, x):
     shape = replaced(x.shape, -1, width)
     if x.rank == 2 and g.chance(0.5):
         weights = g.floats((width, depth), depth**-0.5)
-        return g.node("Gemm", x, weights, g.floats(width), transB=1, alpha=g.pick([1.0, 0.5]), shape=shape)
+        return g.node(
+            "Gemm", x, weights, g.floats(width), transB=1, alpha=g.pick([1.0, 0.5]), shape=shape
+        )
     return arithmetic(g, g.node("MatMul", x, g.floats((depth, width), depth**-0.5), shape=shape))
 
 
@@ -217,7 +240,9 @@ def merge(g, x):
 
 def unsqueeze(g, x):
     axis = g.pick(range(x.rank + 1))
-    return x.rank < 5 and g.node("Unsqueeze", x, [axis], shape=(*x.shape[:axis], 1, *x.shape[axis:]))
+    return x.rank < 5 and g.node(
+        "Unsqueeze", x, [axis], shape=(*x.shape[:axis], 1, *x.shape[axis:])
+    )
 
 
 def rearrange(g, x):
@@ -228,21 +253,35 @@ def rearrange(g, x):
     if kind == "Gather":
         return g.node(kind, x, [-1, 0], axis=axis, shape=replaced(x.shape, axis, 2))
     size = x.shape[axis] if fixed(x, axis) else 0
-    resized = {"Concat": 2 * size, "Slice": (size + 1) // 2, "Pad": size + 3}[kind] if size else g.fresh()
+    resized = (
+        {"Concat": 2 * size, "Slice": (size + 1) // 2, "Pad": size + 3}[kind] if size else g.fresh()
+    )
     shape = replaced(x.shape, axis, resized)
     if kind == "Concat":
         return g.node(kind, x, activation(g, x), axis=axis, shape=shape)
     if kind == "Slice":
-        return g.node(kind, x, *g.pick([([0], [2**62], [axis], [2]), ([-1], [-(2**62)], [axis], [-2])]), shape=shape)
+        return g.node(
+            kind,
+            x,
+            *g.pick([([0], [2**62], [axis], [2]), ([-1], [-(2**62)], [axis], [-2])]),
+            shape=shape,
+        )
     return g.node(kind, x, [1, 2], g.pick([0.0, 0.0, 1.0]), [axis], shape=shape)
 
 
 def window(g, x, channels):
     """The attributes and the result's shape of a window that keeps or halves an image."""
     size, stride = g.pick([1, 3, 3]), g.pick([1, 1, 2])
-    sizes = [-(-n // stride) if isinstance(n, int) else n if stride == 1 else g.fresh() for n in x.shape[2:]]
+    sizes = [
+        -(-n // stride) if isinstance(n, int) else n if stride == 1 else g.fresh()
+        for n in x.shape[2:]
+    ]
     spatial = len(sizes)
-    attributes = {"kernel_shape": [size] * spatial, "strides": [stride] * spatial, "pads": [size // 2] * 2 * spatial}
+    attributes = {
+        "kernel_shape": [size] * spatial,
+        "strides": [stride] * spatial,
+        "pads": [size // 2] * 2 * spatial,
+    }
     return {"shape": (x.shape[0], channels, *sizes), **attributes}
 
 
@@ -254,7 +293,9 @@ def convolution(g, x):
     options = window(g, x, channels)
     shape = (channels, x.shape[1] // groups, *options["kernel_shape"])
     bias = [g.floats(channels)] * g.pick([0, 1])
-    y = g.node("Conv", x, g.floats(shape, np.prod(shape[1:]) ** -0.5), *bias, group=groups, **options)
+    y = g.node(
+        "Conv", x, g.floats(shape, np.prod(shape[1:]) ** -0.5), *bias, group=groups, **options
+    )
     if g.chance(0.3):
         y = g.node("BatchNormalization", y, *g.floats((3, channels)), 1 + abs(g.floats(channels)))
     return g.pick([activation, arithmetic, residual, gated])(g, y)
@@ -270,7 +311,10 @@ def pooling(g, x):
 
 def branch(g, x):
     condition = g.node("Greater", g.node("Size", x), g.pick([16, 64, 256]))
-    bodies = {name: g.body([], lambda: [activation(g, residual(g, x))]) for name in ("then_branch", "else_branch")}
+    bodies = {
+        name: g.body([], lambda: [activation(g, residual(g, x))])
+        for name in ("then_branch", "else_branch")
+    }
     return g.node("If", condition, shape=x.shape, **bodies)
 
 
