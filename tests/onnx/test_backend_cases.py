@@ -1,6 +1,6 @@
 """Every backend case of the installed `onnx` package, at the tolerance that the case gives.
 
-Each also runs with more and with less known at load, since those take other paths through the engine.
+Each also runs with more and with less known at load, which takes other paths through the engine.
 """
 
 import pickle

@@ -53,8 +53,10 @@ def test_a_condition_has_one_element():
 def test_branches_of_equal_inputs_are_not_merged():
     model = text_model(
         """g (bool c, float[2,3] x) => (y, z) {
-            y = If(c) <then_branch = a () => (p) { p = Neg(x) }, else_branch = b () => (q) { q = Abs(x) }>
-            z = If(c) <then_branch = a () => (p) { p = Abs(x) }, else_branch = b () => (q) { q = Neg(x) }>
+            y = If(c) <then_branch = a () => (p) { p = Neg(x) },
+                       else_branch = b () => (q) { q = Abs(x) }>
+            z = If(c) <then_branch = a () => (p) { p = Abs(x) },
+                       else_branch = b () => (q) { q = Neg(x) }>
         }"""
     )
     check(model, {"c": np.array(True), "x": X}, expected=[-X, X])
@@ -129,7 +131,8 @@ def test_nested_loops(depth):
     for level in reversed(range(depth)):
         n = level + 1
         count = "count" if level < 2 else "one"
-        text = f'w{level} = Loop({count}, "", v{level}) <body = b (int64 i{n}, bool c{n}, v{n}) => (c{n}, w{n}) {{ {text} }}>'
+        body = f"b (int64 i{n}, bool c{n}, v{n}) => (c{n}, w{n}) {{ {text} }}"
+        text = f'w{level} = Loop({count}, "", v{level}) <body = {body}>'
     model = text_model(
         f"g (int64 count, float[2,3] x) => (w0) {{ v0 = Identity(x) {text} }}", one=1
     )
@@ -149,7 +152,7 @@ def scan(attributes=""):
     return text_model(
         f"""g (float[?,?] start, float[?,?,?] a, float[?,?,?] b) => (y, all) {{
             y, all = Scan(start, a, b) <num_scan_inputs = 2, {attributes}
-                body = s (float[?,?] v, float[?,?] p, float[?,?] q) => (float[?,?] w, float[?,?] item) {{
+                body = s (float[?,?] v, float[?,?] p, float[?,?] q) => (w, item) {{
                     product = Mul(v, p)
                     w = Add(product, q)
                     item = Neg(w)
@@ -184,7 +187,7 @@ def test_scanned_inputs_must_be_equally_long():
 @pytest.mark.parametrize("direction", [0, 1])
 def test_scan_of_opset_8_with_lengths(direction):
     model = text_model(
-        f"""g (int64[2] lengths, float[2,3] start, float[2,4,3] a) => (float[2,3] y, float[2,4,3] all) {{
+        f"""g (int64[2] lengths, float[2,3] start, float[2,4,3] a) => (y, all) {{
             y, all = Scan(lengths, start, a) <num_scan_inputs = 1, directions = [{direction}],
                 body = s (float[3] v, float[3] p) => (float[3] w, float[3] item) {{
                     w = Sub(p, v)

@@ -34,7 +34,10 @@ def test_only_what_depends_on_the_unknown_is_deferred():
 def test_more_values_than_the_cache_holds_from_many_threads():
     loaded = session(
         text_model(
-            "g (float[?,?,?,?,?] x, int64[?] axes) => (y) { s = ReduceSum<keepdims=0>(x, axes) y = Neg(s) }"
+            """g (float[?,?,?,?,?] x, int64[?] axes) => (y) {
+                s = ReduceSum<keepdims=0>(x, axes)
+                y = Neg(s)
+            }"""
         )
     )
     x = RNG.random((2, 3, 1, 2, 3), np.float32)
@@ -64,8 +67,10 @@ def test_a_long_chain_of_unknown_ranks():
     "text",
     [
         UNRANKED,
-        """g (float[] x) => (y) { y = If(yes) <then_branch = a () => (p) { m = MatMul(x, w) p = Transpose(m) },
-                                               else_branch = b () => (q) { q = Neg(x) }> }""",
+        """g (float[] x) => (y) {
+            y = If(yes) <then_branch = a () => (p) { m = MatMul(x, w) p = Transpose(m) },
+                         else_branch = b () => (q) { q = Neg(x) }>
+        }""",
         "g (float[?,?] x, float[64,64] w) => (y) { m = MatMul(x, w) y = Transpose(m) }",
         "g (float[?,?] x) => (y) { m = MatMul(x, w) y = Transpose(m) }",
     ],
@@ -80,7 +85,10 @@ def test_overwriting_the_files_changes_nothing(tmp_path, text, external):
 
 
 def test_overriding_initializers():
-    text = "g (float[2,3] x, float[?] bias, int64[?] shape) => (y) { s = Add(x, bias) y = Reshape(s, shape) }"
+    text = """g (float[2,3] x, float[?] bias, int64[?] shape) => (y) {
+        s = Add(x, bias)
+        y = Reshape(s, shape)
+    }"""
     x, bias = W[:2, :3], W[2, :3]
     model = text_model(text, bias=bias, shape=[6])
     loaded = session(model)

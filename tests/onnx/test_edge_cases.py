@@ -114,7 +114,8 @@ def test_layer_normalization_and_its_look_alikes(axes, keeps):
     x, scale = floats(4, 4), floats(4, seed=1)
     centred = x - x.mean(axes[0], keepdims=bool(keeps[0]))
     expected = centred / np.sqrt((centred**2).mean(axes[1], keepdims=bool(keeps[1])) + 1e-5) * scale
-    nodes = f"""m = ReduceMean<axes=[{axes[0]}], keepdims={keeps[0]}>(x) c = Sub(x, m) q = Pow(c, two)
+    nodes = f"""m = ReduceMean<axes=[{axes[0]}], keepdims={keeps[0]}>(x)
+        c = Sub(x, m) q = Pow(c, two)
         v = ReduceMean<axes=[{axes[1]}], keepdims={keeps[1]}>(q) w = Add(v, e) d = Sqrt(w)
         n = Div(c, d) y = Mul(n, s)"""
     expect(nodes, {"x": x}, expected, opset=17, two=np.float32(2), e=np.float32(1e-5), s=scale)
@@ -275,7 +276,8 @@ def test_empty_products(left, right):
 @each("stop", ["zero, yes", "five, no", '"", no'])
 def test_a_loop_that_never_runs(stop):
     x = floats(2)
-    nodes = f"y, z = Loop({stop}, x) <body = b (i, c, v) => (c, w, float[2] s) {{ w = Add(v, v) s = Neg(w) }}>"
+    body = "b (i, c, v) => (c, w, float[2] s) { w = Add(v, v) s = Neg(w) }"
+    nodes = f"y, z = Loop({stop}, x) <body = {body}>"
     expect(
         nodes,
         {"x": x, "zero": np.array(0), "no": np.array(False)},

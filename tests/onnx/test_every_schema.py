@@ -1,6 +1,6 @@
 """Every operator of `onnx.defs`, at each of its versions and with each dtype that it allows.
 
-The backend cases cover mostly the newest version and float32, so they are carried over to the others.
+The backend cases mostly use the newest version and float32, so they are carried over to the rest.
 """
 
 import collections
@@ -125,9 +125,17 @@ def at_version(call, own, other):
     )
 
 
-# The meaning changed at these versions, so a newer case says nothing of the older ones. They have tests
-# of their own.
-REDEFINED = {"Gemm": 29, "Hardmax": 13, "LogSoftmax": 13, "PRelu": 7, "Resize": 11, "Softmax": 13}
+# The meaning changed at these versions, so a case on one side says nothing of the other.
+REDEFINED = {
+    "Cast": 24,
+    "CastLike": 24,
+    "Gemm": 29,
+    "Hardmax": 13,
+    "LogSoftmax": 13,
+    "PRelu": 7,
+    "Resize": 11,
+    "Softmax": 13,
+}
 
 
 @pytest.mark.parametrize("op", [op for op, schemas in VERSIONS.items() if len(schemas) > 1])
@@ -149,7 +157,7 @@ def test_other_versions(op):
 
 
 def convert(array, dtype):
-    """Strings stand for numbers, and the empty one for zero."""
+    """Strings stand for numbers, and the empty one, which operators fill with, for zero."""
     if np.dtype(dtype).kind == "O":
         return np.array(
             [str(n) if n else "" for n in array.astype(np.float32).flat], object
@@ -176,7 +184,11 @@ def plainest(parameter, schema):
 
     def oddity(call):
         dtype = call.inputs[bound_to(parameter, schema, call)[0]].dtype
-        return dtype != np.float32, -dtype.itemsize, "nearest" not in call.name, len(call.name)
+        computes = "reduction" in call.attributes or call.attributes.get("mode") in (
+            b"linear",
+            b"cubic",
+        )
+        return dtype != np.float32, -dtype.itemsize, computes, "INT" in call.name, len(call.name)
 
     numeric = [
         call
@@ -190,7 +202,7 @@ def plainest(parameter, schema):
 @pytest.mark.parametrize("op", sorted(VERSIONS.keys() - {"BitCast", "BitwiseNot"}))
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_other_dtypes(op):
-    """The inputs are rounded to the dtype, and the result compared with that of the case's own dtype."""
+    """On inputs rounded to a dtype, the operator gives what it does in the case's own dtype."""
     schema = max(VERSIONS[op], key=lambda schema: schema.since_version)
     for constraint in schema.type_constraints:
         parameter = constraint.type_param_str
@@ -204,16 +216,9 @@ def test_other_dtypes(op):
                     abs(inputs[i]) if dtype.name.startswith("uint") else inputs[i], dtype
                 )
                 rounded[i] = convert(inputs[i], rounded[i].dtype)
-            try:
-                results = [
-                    run_call(schema, call._replace(inputs=given)) for given in (inputs, rounded)
-                ]
-                for actual, expected in zip(*results, strict=True):
-                    assert_agrees(actual, expected, dtype, f"{call.name} with {parameter}={dtype}")
-            except Exception as e:
-                open("/tmp/imp_dtypes.log", "a").write(
-                    f"{call.name} {constraint.type_param_str}={dtype}: {' '.join(str(e).split())[:230]}\n"
-                )
+            results = [run_call(schema, call._replace(inputs=given)) for given in (inputs, rounded)]
+            for actual, expected in zip(*results, strict=True):
+                assert_agrees(actual, expected, dtype, f"{call.name} with {parameter}={dtype}")
 
 
 def assert_agrees(actual, expected, dtype, where):

@@ -227,7 +227,8 @@ def test_unsupported_operators_are_all_named():
         """g (bool c) => (y) {
             a = Unheard(c)
             b = com.microsoft.Unseen(a)
-            y = If(c) <then_branch = t () => (p) { p = my.Own(b) }, else_branch = e () => (q) { q = Unheard(b) }>
+            y = If(c) <then_branch = t () => (p) { p = my.Own(b) },
+                       else_branch = e () => (q) { q = Unheard(b) }>
         }"""
     )
     with pytest.raises(

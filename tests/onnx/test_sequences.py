@@ -118,7 +118,8 @@ def test_an_optional_input_chooses_a_branch():
         text_model(
             """g (float[2,3,4] x, optional(float[4]) bias) => (y, bias) {
                 given = OptionalHasElement(bias)
-                y = If(given) <then_branch = a () => (p) { b = OptionalGetElement(bias) p = Add(x, b) },
+                y = If(given) <then_branch = a () => (p) { b = OptionalGetElement(bias)
+                                                           p = Add(x, b) },
                                else_branch = b () => (q) { q = Neg(x) }>
             }"""
         )

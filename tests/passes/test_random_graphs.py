@@ -1,4 +1,4 @@
-"""Rewrites and cached plans change no result. SARDONYX_RANDOM_GRAPHS sets how many graphs are tried."""
+"""Rewrites and cached plans change no result. SARDONYX_RANDOM_GRAPHS says how many to try."""
 
 import os
 
