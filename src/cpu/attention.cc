@@ -10,11 +10,11 @@
 #include <numeric>
 #include <utility>
 
-#include "cpu/families.h"
 #include "cpu/kernels/attention.h"
 #include "cpu/kernels/denormals.h"
 #include "cpu/kernels/dot.h"
 #include "cpu/kernels/gemm.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {

@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "base/scalar.h"
-#include "cpu/families.h"
 #include "cpu/sequence.h"
+#include "runtime/kernel.h"
 #include "runtime/program.h"
 
 namespace sardonyx::cpu {
@@ -41,8 +41,8 @@ class Body {
 
 bool is_true(const Value& condition) {
   const Tensor& tensor = condition.tensor();
-  require(tensor.dtype() == DType::kBool && tensor.size() == 1, "a condition must be one bool, not {}{}", tensor.dtype(),
-          tensor.shape());
+  require(tensor.dtype() == DType::kBool && tensor.size() == 1, "a condition must be one bool, not {}{}",
+          tensor.dtype(), tensor.shape());
   return *static_cast<const uint8_t*>(tensor.data()) != 0;
 }
 
@@ -60,12 +60,12 @@ Kernel prepare_if(Preparation& p) {
 int64_t most_iterations(const Value& counts) {
   if (counts.is_none()) return INT64_MAX;
   const Tensor& tensor = counts.tensor();
-  require(is_integer(tensor.dtype()) && tensor.size() > 0, "a trip count must be an integer, not {}{}", tensor.dtype(),
-          tensor.shape());
+  require(is_integer(tensor.dtype()) && tensor.size() > 0, "a trip count must be an integer, not {}{}",
+          tensor.dtype(), tensor.shape());
   const int64_t count = load_int(tensor, 0);
   for (int64_t i = 1; i < tensor.size(); ++i) {
-    require(load_int(tensor, i) == count, "its inputs must be equally long, but have the lengths {} and {}", count,
-            load_int(tensor, i));
+    require(load_int(tensor, i) == count, "its inputs must be equally long, but have the lengths {} and {}",
+            count, load_int(tensor, i));
   }
   return count;
 }
@@ -76,7 +76,8 @@ Value collect(const Loop::Collection& how, std::vector<Value> items) {
   if (!items.empty()) return join_tensors(items, {.axis = how.axis, .stacks = true});
   Shape shape = how.shape;
   shape.push_back(0);
-  std::rotate(shape.begin() + normalize_axis(how.axis, static_cast<int>(shape.size())), shape.end() - 1, shape.end());
+  std::rotate(shape.begin() + normalize_axis(how.axis, static_cast<int>(shape.size())), shape.end() - 1,
+              shape.end());
   return Tensor(how.dtype, shape);
 }
 
@@ -101,7 +102,8 @@ void run_loop(const Loop& loop, const Body& body, Run& run, Values in, Values ou
     for (size_t i = 0; i < items.size(); ++i) items[i].push_back(std::move(results[1 + carried.size() + i]));
   }
   std::ranges::move(carried, out.begin());
-  for (size_t i = 0; i < items.size(); ++i) out[carried.size() + i] = collect(loop.collections[i], std::move(items[i]));
+  for (size_t i = 0; i < items.size(); ++i)
+    out[carried.size() + i] = collect(loop.collections[i], std::move(items[i]));
 }
 
 Kernel prepare_loop(Preparation& p) {
@@ -174,7 +176,8 @@ class Specializations {
   static void append_elements(Key& key, const Tensor& tensor) {
     append_bytes(key, tensor.shape().data(), tensor.shape().size() * sizeof(int64_t));
     if (tensor.dtype() != DType::kString) return append_bytes(key, tensor.data(), tensor.byte_size());
-    for (int64_t i = 0; i < tensor.size(); ++i) append_bytes(key, tensor.string(i).data(), tensor.string(i).size());
+    for (int64_t i = 0; i < tensor.size(); ++i)
+      append_bytes(key, tensor.string(i).data(), tensor.string(i).size());
   }
 
   Key key_of(Values inputs) const {
@@ -190,7 +193,8 @@ class Specializations {
     std::vector<Facts> facts;
     for (size_t i = 0; i < inputs.size(); ++i) {
       facts.push_back({.type = is_open(types_[i]) ? type_of(inputs[i]) : types_[i]});
-      if (i == deferred_.by_value) facts[i].constant = std::make_shared<const Constant>(inputs[i].tensor().clone());
+      if (i == deferred_.by_value)
+        facts[i].constant = std::make_shared<const Constant>(inputs[i].tensor().clone());
     }
     return facts;
   }
@@ -215,7 +219,10 @@ void run_fail(const Op& op, Run& /*run*/, Values /*in*/, Values /*out*/) {
 }  // namespace
 
 KernelTable control_kernels() {
-  return {{If::def, prepare_if}, {Loop::def, prepare_loop}, {Deferred::def, prepare_deferred}, {Fail::def, run_fail}};
+  return {{If::def, prepare_if},
+          {Loop::def, prepare_loop},
+          {Deferred::def, prepare_deferred},
+          {Fail::def, run_fail}};
 }
 
 }  // namespace sardonyx::cpu

@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "base/scalar.h"
-#include "cpu/families.h"
 #include "ops/elementwise.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {

@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "base/scalar.h"
-#include "cpu/families.h"
 #include "cpu/kernels/scalar_math.h"
 #include "ops/reduce.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {

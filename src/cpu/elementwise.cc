@@ -1,7 +1,7 @@
 #include "ops/elementwise.h"
 
 #include "cpu/broadcast_chain.h"
-#include "cpu/families.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {

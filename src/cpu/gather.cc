@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "cpu/families.h"
 #include "cpu/indices.h"
 #include "cpu/strided_copy.h"
 #include "ops/indexing.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {

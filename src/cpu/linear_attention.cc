@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "cpu/families.h"
 #include "cpu/kernels/denormals.h"
 #include "cpu/kernels/gemm.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {

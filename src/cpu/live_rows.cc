@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cpu/families.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {

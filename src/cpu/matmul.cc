@@ -4,12 +4,12 @@
 #include <utility>
 
 #include "cpu/epilogue.h"
-#include "cpu/families.h"
 #include "cpu/kernels/copy.h"
 #include "cpu/kernels/dot.h"
 #include "cpu/matmul.h"
 #include "cpu/packed_matrices.h"
 #include "cpu/product_blocks.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {

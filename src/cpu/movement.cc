@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "base/scalar.h"
-#include "cpu/families.h"
 #include "cpu/strided_copy.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {
@@ -25,7 +25,9 @@ Step copy_or_view(Binding& b, const CopyAxes& axes, int64_t first = 0) {
     b.view(0, 0, offset);
     return {};
   }
-  return [copy = std::move(copy), offset](const Call& call) { copy(call.in(0) + offset, call.out(0), call.team); };
+  return [copy = std::move(copy), offset](const Call& call) {
+    copy(call.in(0) + offset, call.out(0), call.team);
+  };
 }
 
 Step bind_transpose(Binding& b) {
@@ -57,7 +59,8 @@ Step bind_slice(Binding& b) {
   int64_t first = 0;
   for (size_t i = 0; i < slice.axes.size(); ++i) {
     CopyAxis& axis = axes[slice.axes[i]];
-    first += slice_range(b.in(0).dim(slice.axes[i]), starts[i], ends[i], slice.steps[i]).first.value() * axis.from;
+    first +=
+        slice_range(b.in(0).dim(slice.axes[i]), starts[i], ends[i], slice.steps[i]).first.value() * axis.from;
     if (axis.size > 1) axis.from *= slice.steps[i];
   }
   return copy_or_view(b, axes, first);
@@ -86,8 +89,9 @@ class Join {
       call.team.for_ranges(rows_, kCopyGrain / row_bytes_,
                            [&](int64_t begin, int64_t end, int /*worker*/) { copy_rows(call, begin, end); });
     } else {
-      call.team.for_ranges(rows_ * row_bytes_, kCopyGrain,
-                           [&](int64_t begin, int64_t end, int /*worker*/) { copy_stretch(call, begin, end); });
+      call.team.for_ranges(rows_ * row_bytes_, kCopyGrain, [&](int64_t begin, int64_t end, int /*worker*/) {
+        copy_stretch(call, begin, end);
+      });
     }
   }
 
@@ -143,7 +147,9 @@ Step bind_range(Binding& b) {
   visit_number(b.out(0).dtype, [&]<class T>(std::type_identity<T>) {
     // Each element is rounded once, and integers may wrap on the way to one that fits.
     using Wide = std::conditional_t<std::is_floating_point_v<T>, double, uint64_t>;
-    const auto number = [&](size_t input) { return static_cast<Wide>(b.in(input).value->elements<const T>()[0]); };
+    const auto number = [&](size_t input) {
+      return static_cast<Wide>(b.in(input).value->elements<const T>()[0]);
+    };
     step = [start = number(0), delta = number(2), count = b.out(0).size](const Call& call) {
       T* out = call.out<T>(0);
       for (int64_t i = 0; i < count; ++i) out[i] = static_cast<T>(start + static_cast<Wide>(i) * delta);
@@ -156,7 +162,7 @@ Step bind_range(Binding& b) {
 
 KernelTable movement_kernels() {
   return {
-      {Reshape::def, bind_view}, {Regroup::def, bind_view},        {Check::def, bind_view},
+      {Reshape::def, bind_view},  {Regroup::def, bind_view},        {Check::def, bind_view},
       {Expand::def, bind_expand}, {Transpose::def, bind_transpose}, {Slice::def, bind_slice},
       {Concat::def, bind_concat}, {Range::def, bind_range},
   };

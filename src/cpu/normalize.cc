@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cpu/families.h"
 #include "cpu/kernels/normalize.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {

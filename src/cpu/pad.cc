@@ -1,11 +1,11 @@
-// Pad copies the input into the middle of the output, and then grows that box one axis at a time, the last axis
-// first. A border comes from the fill value, or from what the box already holds.
+// Pad copies the input into the middle of the output, and then grows that box one axis at a time, the last
+// axis first. A border comes from the fill value, or from what the box already holds.
 
 #include <algorithm>
 
-#include "cpu/families.h"
 #include "cpu/strided_copy.h"
 #include "ops/movement.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {

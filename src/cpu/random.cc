@@ -8,7 +8,7 @@
 #include <random>
 
 #include "base/scalar.h"
-#include "cpu/families.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {

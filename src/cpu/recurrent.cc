@@ -8,12 +8,12 @@
 #include <algorithm>
 #include <cstring>
 
-#include "cpu/families.h"
 #include "cpu/formula.h"
 #include "cpu/kernels/denormals.h"
 #include "cpu/kernels/dot.h"
 #include "cpu/packed_matrices.h"
 #include "ops/elementwise.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "base/scalar.h"
 #include "cpu/broadcast_chain.h"
-#include "cpu/families.h"
 #include "cpu/kernels/fold.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {

@@ -5,10 +5,10 @@
 #include <cstring>
 
 #include "base/scalar.h"
-#include "cpu/families.h"
 #include "cpu/indices.h"
 #include "cpu/strided_copy.h"
 #include "ops/indexing.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {

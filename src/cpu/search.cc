@@ -9,9 +9,9 @@
 
 #include "base/narrow_float.h"
 #include "base/scalar.h"
-#include "cpu/families.h"
 #include "cpu/kernels/select.h"
 #include "ops/indexing.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "cpu/families.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {
@@ -13,7 +13,8 @@ using Values = std::span<Value>;
 struct Rows {
   Rows(const Tensor& tensor, int axis)
       : start(static_cast<std::byte*>(tensor.data())),
-        count(tensor.size() > 0 ? static_cast<size_t>(element_count(std::span(tensor.shape()).first(axis))) : 0),
+        count(tensor.size() > 0 ? static_cast<size_t>(element_count(std::span(tensor.shape()).first(axis)))
+                                : 0),
         bytes(count > 0 ? tensor.byte_size() / count : 0) {}
 
   std::byte* start;
@@ -22,7 +23,9 @@ struct Rows {
 };
 
 /// Copied strings would still point into their source.
-Tensor with_own_strings(Tensor tensor) { return tensor.dtype() == DType::kString ? tensor.clone() : std::move(tensor); }
+Tensor with_own_strings(Tensor tensor) {
+  return tensor.dtype() == DType::kString ? tensor.clone() : std::move(tensor);
+}
 
 Shape with_axis(const Shape& shape, int axis, std::optional<int64_t> size, int replaced) {
   Shape result(std::span(shape).first(axis));
@@ -33,8 +36,8 @@ Shape with_axis(const Shape& shape, int axis, std::optional<int64_t> size, int r
 
 void check_item(const std::vector<Value>& items, DType dtype, const Value& item) {
   if (!items.empty()) dtype = items.front().tensor().dtype();
-  require(dtype == DType::kUndefined || item.tensor().dtype() == dtype, "a sequence of {} cannot hold a tensor of {}",
-          dtype, item.tensor().dtype());
+  require(dtype == DType::kUndefined || item.tensor().dtype() == dtype,
+          "a sequence of {} cannot hold a tensor of {}", dtype, item.tensor().dtype());
 }
 
 void make(const Op& /*op*/, Run& /*run*/, Values in, Values out) {
@@ -50,7 +53,8 @@ Kernel prepare_insert(Preparation& p) {
   return {.run = [dtype = p.in(0).dtype](Run& /*run*/, Values in, Values out) {
     std::vector<Value>& items = in[0].own_items();
     check_item(items, dtype, in[1]);
-    const size_t position = in[2].is_none() ? items.size() : sequence_position(in[2].tensor(), items.size(), true);
+    const size_t position =
+        in[2].is_none() ? items.size() : sequence_position(in[2].tensor(), items.size(), true);
     items.insert(items.begin() + static_cast<ptrdiff_t>(position), std::move(in[1]));
     out[0] = std::move(in[0]);
   }};
@@ -59,7 +63,8 @@ Kernel prepare_insert(Preparation& p) {
 void erase(const Op& /*op*/, Run& /*run*/, Values in, Values out) {
   std::vector<Value>& items = in[0].own_items();
   require(!items.empty(), "the sequence is empty");
-  const size_t position = in[1].is_none() ? items.size() - 1 : sequence_position(in[1].tensor(), items.size());
+  const size_t position =
+      in[1].is_none() ? items.size() - 1 : sequence_position(in[1].tensor(), items.size());
   items.erase(items.begin() + static_cast<ptrdiff_t>(position));
   out[0] = std::move(in[0]);
 }
@@ -73,12 +78,15 @@ Tensor scalar(T value) {
   return Tensor::of<T>({}, std::span(&value, 1));
 }
 
-void length(const Op& /*op*/, Run& /*run*/, Values in, Values out) { out[0] = scalar<int64_t>(std::ssize(in[0].items())); }
+void length(const Op& /*op*/, Run& /*run*/, Values in, Values out) {
+  out[0] = scalar<int64_t>(std::ssize(in[0].items()));
+}
 
 void split(const Op& op, Run& /*run*/, Values in, Values out) {
   const auto [axis, drops_axis] = op.attrs<SplitToSequence>();
   const Tensor& x = in[0].tensor();
-  const std::vector<int64_t> lengths = split_lengths(x.shape()[axis], in[1].is_none() ? nullptr : &in[1].tensor());
+  const std::vector<int64_t> lengths =
+      split_lengths(x.shape()[axis], in[1].is_none() ? nullptr : &in[1].tensor());
   const Rows from(x, axis);
   std::vector<Value> items;
   items.reserve(lengths.size());
@@ -95,7 +103,9 @@ void split(const Op& op, Run& /*run*/, Values in, Values out) {
   out[0] = Value::sequence(std::move(items));
 }
 
-void join(const Op& op, Run& /*run*/, Values in, Values out) { out[0] = join_tensors(in[0].items(), op.attrs<JoinSequence>()); }
+void join(const Op& op, Run& /*run*/, Values in, Values out) {
+  out[0] = join_tensors(in[0].items(), op.attrs<JoinSequence>());
+}
 void make_none(const Op& /*op*/, Run& /*run*/, Values /*in*/, Values out) { out[0] = Value(); }
 void has_value(const Op& /*op*/, Run& /*run*/, Values in, Values out) { out[0] = scalar(!in[0].is_none()); }
 
@@ -117,7 +127,8 @@ Tensor join_tensors(std::span<const Value> items, JoinSequence how) {
     const Tensor& item = value.tensor();
     require(item.dtype() == first.dtype() && item.rank() == first.rank() &&
                 with_axis(item.shape(), axis, std::nullopt, replaced) == common,
-            "cannot join tensors of {}{} and {}{} on axis {}", first.dtype(), first.shape(), item.dtype(), item.shape(), axis);
+            "cannot join tensors of {}{} and {}{} on axis {}", first.dtype(), first.shape(), item.dtype(),
+            item.shape(), axis);
     total = checked_add(total, how.stacks ? 1 : item.shape()[axis]);
   }
 
@@ -136,10 +147,11 @@ Tensor join_tensors(std::span<const Value> items, JoinSequence how) {
 
 KernelTable sequence_kernels() {
   return {
-      {MakeSequence::def, make},     {SequenceInsert::def, prepare_insert}, {SequenceErase::def, erase},
-      {SequenceAt::def, at},         {SequenceLength::def, length},         {SplitToSequence::def, split},
-      {JoinSequence::def, join},     {MakeNone::def, make_none},            {HasValue::def, has_value},
-      {ExpectValue::def, expect_value},
+      {MakeSequence::def, make},     {SequenceInsert::def, prepare_insert},
+      {SequenceErase::def, erase},   {SequenceAt::def, at},
+      {SequenceLength::def, length}, {SplitToSequence::def, split},
+      {JoinSequence::def, join},     {MakeNone::def, make_none},
+      {HasValue::def, has_value},    {ExpectValue::def, expect_value},
   };
 }
 

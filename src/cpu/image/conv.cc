@@ -1,6 +1,5 @@
 #include "ops/conv.h"
 
-#include "cpu/families.h"
 #include "cpu/image/direct.h"
 #include "cpu/image/plain.h"
 #include "cpu/image/stage.h"
@@ -9,6 +8,7 @@
 #include "cpu/kernels/denormals.h"
 #include "cpu/product_blocks.h"
 #include "runtime/backend.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {
@@ -28,7 +28,8 @@ FilterLayout layout_of(const Shape& weights, int64_t groups, bool planar) {
 
 /// A ConvTranspose of stride 1 is a Conv with its taps reversed, as they are packed.
 Geometry geometry_of(const Binding& b) {
-  if (const auto* conv = b.operation().op.as<Conv>()) return Geometry::of(conv->window, b.in(0).shape, taps_of(b.in(1).shape));
+  if (const auto* conv = b.operation().op.as<Conv>())
+    return Geometry::of(conv->window, b.in(0).shape, taps_of(b.in(1).shape));
   Geometry geometry = transposed_geometry(b);
   for (Axis& axis : geometry.axes) axis.before = axis.reach() - 1 - axis.before;
   return geometry;
@@ -68,7 +69,8 @@ class DenseStage final : public ConvStage {
   DenseStage(Binding& b, Geometry window, Filter filter, const EpiloguePlan& plan, bool may_round)
       : ConvStage(b, std::move(window), std::move(filter), plan),
         direct_(b, geometry(), filter_.layout()),
-        blocks_({filter_.layout().groups, geometry().output_pixels(), filter_.layout().outputs, filter_.layout().depth()},
+        blocks_({filter_.layout().groups, geometry().output_pixels(), filter_.layout().outputs,
+                 filter_.layout().depth()},
                 b.threads(), false) {
     if (may_round) winograd_ = Winograd::if_quicker(b, geometry(), filter_.layout());
     b.report(winograd_ ? winograd_->name() : direct_.name(), flops_);
@@ -90,33 +92,35 @@ class DenseStage final : public ConvStage {
     epilogue_.after_all(call);
   }
 
-  void compute(const Call& call, int worker, const Lines& input, const Block& block, const Place& place) const override {
+  void compute(const Call& call, int worker, const Lines& input, const Block& block,
+               const Place& place) const override {
     multiply(call, worker, input, block, place);
     epilogue_.after_block_at(call, block, place.row(0), place.stride);
   }
 
-  
-
  private:
-  void multiply(const Call& call, int worker, const Lines& input, const Block& block, const Place& place) const {
+  void multiply(const Call& call, int worker, const Lines& input, const Block& block,
+                const Place& place) const {
     const FilterLayout& layout = filter_.layout();
     const int64_t group = layout.groups == 1 ? 0 : block.column / layout.outputs;
-    direct_(call, worker,
-            {.geometry = geometry(),
-             .input = input,
-             .pixels = {block.row, block.row + block.rows},
-             .group = group,
-             .columns = block.columns,
-             .weights = layout.panels(filter_.data(call), group).from(0, block.column - group * layout.outputs),
-             .out = place.row(0),
-             .finish = finish(call).from(block.row, block.column),
-             .out_stride = place.stride});
+    direct_(
+        call, worker,
+        {.geometry = geometry(),
+         .input = input,
+         .pixels = {block.row, block.row + block.rows},
+         .group = group,
+         .columns = block.columns,
+         .weights = layout.panels(filter_.data(call), group).from(0, block.column - group * layout.outputs),
+         .out = place.row(0),
+         .finish = finish(call).from(block.row, block.column),
+         .out_stride = place.stride});
   }
 
   void run_winograd(const Call& call) const {
-    winograd_->run(call, filter_.data(call), epilogue_.sums(call), finish(call), [&](const Block& block, int worker) {
-      multiply(call, worker, whole_input(call), block, place_of(call, block));
-    });
+    winograd_->run(call, filter_.data(call), epilogue_.sums(call), finish(call),
+                   [&](const Block& block, int worker) {
+                     multiply(call, worker, whole_input(call), block, place_of(call, block));
+                   });
     finish_blocks(call, epilogue_, geometry().output_pixels(), columns_);
   }
 
@@ -134,7 +138,8 @@ class DepthwiseStage final : public ConvStage {
     const int64_t tasks = std::min<int64_t>(work, b.threads() == 1 ? 1 : 4 * b.threads());
     unit_ = width > kLongLine ? kLongLine / 4 : width;
     row_parts_ = std::clamp<int64_t>(ceil_div(geometry().output_pixels(), unit_), 1, tasks);
-    column_parts_ = std::clamp<int64_t>(tasks / row_parts_, 1, std::max<int64_t>(1, columns_ / panel_width()));
+    column_parts_ =
+        std::clamp<int64_t>(tasks / row_parts_, 1, std::max<int64_t>(1, columns_ / panel_width()));
     b.report("depthwise", flops_);
   }
 
@@ -144,12 +149,13 @@ class DepthwiseStage final : public ConvStage {
       const Interval rows = share_of(geometry().output_pixels(), unit_, task / column_parts_, row_parts_);
       const Interval columns = channel_share(columns_, task % column_parts_, column_parts_);
       const Block block{rows.first, rows.size(), columns.first, columns.size()};
-compute(call, worker, whole_input(call), block, place_of(call, block));
+      compute(call, worker, whole_input(call), block, place_of(call, block));
     });
     epilogue_.after_all(call);
   }
 
-  void compute(const Call& call, int worker, const Lines& input, const Block& block, const Place& place) const override {
+  void compute(const Call& call, int worker, const Lines& input, const Block& block,
+               const Place& place) const override {
     const FlushDenormals flush;
     const Geometry& g = geometry();
     const Finish whole = finish(call);
@@ -157,7 +163,9 @@ compute(call, worker, whole_input(call), block, place_of(call, block));
                       .x = g.x(),
                       .stored_taps = g.taps(),
                       .weights = filter_.data(call),
-                      .held = input.channels, .channels = {block.column, block.column + block.columns}, .out_stride = place.stride};
+                      .held = input.channels,
+                      .channels = {block.column, block.column + block.columns},
+                      .out_stride = place.stride};
     g.for_each_line({block.row, block.row + block.rows}, [&](int64_t line, Interval outputs, int64_t done) {
       job.sources = g.sources(line, input, sources_(call, worker));
       for (int64_t first = outputs.first; first < outputs.last; first += kLongLine) {
@@ -166,7 +174,8 @@ compute(call, worker, whole_input(call), block, place_of(call, block));
         job.out = place.row(row);
         job.finish = whole.from(block.row + row, block.column);
         depthwise(job);
-        epilogue_.after_block_at(call, {block.row + row, job.outputs.size(), block.column, block.columns}, job.out, place.stride);
+        epilogue_.after_block_at(call, {block.row + row, job.outputs.size(), block.column, block.columns},
+                                 job.out, place.stride);
       }
     });
   }
@@ -197,13 +206,15 @@ bool is_float32(const Node& node) { return node.input(0)->type.dtype == DType::k
 }  // namespace
 
 bool takes_planar(const Shape& weights, const Window& window, int64_t groups) {
-  return groups == 1 && weights[1] <= 4 && window.dilations.back() == 1 && Direct::fits_patches(weights.back());
+  return groups == 1 && weights[1] <= 4 && window.dilations.back() == 1 &&
+         Direct::fits_patches(weights.back());
 }
 
 BindStage prepare_conv_stage(Preparation& p, bool planar) {
   const Op& op = p.operation().op;
   const FilterPlan filter_plan(p, [=](const Shape& weights) {
-    return op.is<Conv>() ? layout_of(weights, op.attrs<Conv>().groups, planar) : transposed_layout(op.attrs<ConvTranspose>(), weights);
+    return op.is<Conv>() ? layout_of(weights, op.attrs<Conv>().groups, planar)
+                         : transposed_layout(op.attrs<ConvTranspose>(), weights);
   });
   const bool may_round = p.target().optimize && !planar && !(op.is<Conv>() && op.attrs<Conv>().exact);
   return [=, plan = EpiloguePlan(p)](Binding& b) -> std::shared_ptr<const Stage> {

@@ -3,13 +3,13 @@
 #include <array>
 #include <limits>
 
-#include "cpu/families.h"
 #include "cpu/image/knob.h"
 #include "cpu/image/stage.h"
 #include "cpu/kernels/blend.h"
 #include "cpu/kernels/denormals.h"
 #include "ops/conv.h"
 #include "ops/pool.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {
@@ -44,7 +44,8 @@ struct BoundLink {
   Interval sources(Interval lines) const {
     const int64_t image = lines.first / y().output;
     const int64_t top = lines.first - image * y().output;
-    const Interval rows = Interval{y().start(top), y().start(top + lines.size() - 1) + y().reach()}.within({0, y().input});
+    const Interval rows =
+        Interval{y().start(top), y().start(top + lines.size() - 1) + y().reach()}.within({0, y().input});
     return {image * y().input + rows.first, image * y().input + rows.last};
   }
 };
@@ -71,7 +72,8 @@ class LinkCall {
 Operand bare_output(const Op& op, const Operand& image, const Operand* weights) {
   const auto* pool = op.as<Pool>();
   const Geometry g = pool != nullptr ? Geometry::of(pool->window, image.shape, pool->taps)
-                                     : Geometry::of(op.attrs<Conv>().window, image.shape, std::span(weights->shape).subspan(2));
+                                     : Geometry::of(op.attrs<Conv>().window, image.shape,
+                                                    std::span(weights->shape).subspan(2));
   const Shape shape{g.batch, g.axes[0].output, g.x().output, pool != nullptr ? g.channels : weights->dim(0)};
   return {DType::kFloat32, shape, element_count(shape)};
 }
@@ -87,7 +89,8 @@ class ChainStep {
     share_out(b.threads());
     reserve_rings(b);
     const BoundLink& last = links_[fused_ - 1];
-    if (fused_ < count_) between_ = b.scratch(static_cast<size_t>(last.geometry().output_pixels() * last.channels * kFloat));
+    if (fused_ < count_)
+      between_ = b.scratch(static_cast<size_t>(last.geometry().output_pixels() * last.channels * kFloat));
     if (chain.means) {
       line_sums_ = b.scratch(static_cast<size_t>(last.geometry().output_lines() * last.channels * kFloat));
       addends_ = {b, std::max(last.width(), last.y().output)};
@@ -138,22 +141,28 @@ class ChainStep {
   void share_out(int64_t threads) {
     const BoundLink& window = links_[count_ > 1 && !links_[0].slices ? 1 : 0];
     const Geometry& g = window.geometry();
-    const int64_t overlap = &window == links_.data() ? 0 : std::max<int64_t>(0, window.y().reach() - window.y().stride);
+    const int64_t overlap =
+        &window == links_.data() ? 0 : std::max<int64_t>(0, window.y().reach() - window.y().stride);
     // Each cut inside an image makes `overlap` lines twice, which its two sides share.
-    const int64_t lowest = std::max(ceil_div(overlap * kBandOverOverlap, 2 * window.y().stride), ceil_div(kFewestPixels, window.width()));
+    const int64_t lowest = std::max(ceil_div(overlap * kBandOverOverlap, 2 * window.y().stride),
+                                    ceil_div(kFewestPixels, window.width()));
     const int64_t most_bands = std::max(g.output_lines() / lowest, g.batch);
     const bool ends_pointwise = &window != &links_[count_ - 1];
     fused_ = ends_pointwise && most_bands < threads ? count_ - 1 : count_;
 
-    bands_ = most_bands >= threads ? threads * std::clamp<int64_t>(most_bands / threads / 8, 1, 4) : most_bands;
+    bands_ =
+        most_bands >= threads ? threads * std::clamp<int64_t>(most_bands / threads / 8, 1, 4) : most_bands;
     if (!links_[fused_ - 1].slices) {
       bands_ = std::min(std::max(bands_, threads), g.output_lines());
       return;
     }
     while (bands_ < threads && threads % bands_ != 0) --bands_;
-    const int64_t height = std::min(window.y().input, std::max(window.y().reach(), ceil_div(kStepPixels, std::max<int64_t>(1, g.x().input))) + overlap);
+    const int64_t height = std::min(
+        window.y().input,
+        std::max(window.y().reach(), ceil_div(kStepPixels, std::max<int64_t>(1, g.x().input))) + overlap);
     const int64_t for_cache = ceil_div(height * g.line_size() * kFloat, kSliceBytes);
-    slices_ = std::clamp<int64_t>(round_up(for_cache, ceil_div(threads, bands_)), 1, std::max<int64_t>(1, window.channels / panel_width()));
+    slices_ = std::clamp<int64_t>(round_up(for_cache, ceil_div(threads, bands_)), 1,
+                                  std::max<int64_t>(1, window.channels / panel_width()));
     if (bands_ * slices_ < threads) bands_ = std::min(ceil_div(threads, slices_), g.output_lines());
   }
 
@@ -212,11 +221,12 @@ class ChainStep {
   /// Makes some lines of one image of a link, after those that they need of the link before.
   void make(Band& band, size_t index, Interval lines, const Place& place) const {
     const BoundLink& link = links_[index];
-    
+
     if (index > 0) fill_ring(band, index - 1, link.sources(lines));
     const Interval channels = channels_of(band, link);
-    link.stage->compute(*LinkCall(band.call, link, band.call.inputs[0]), band.worker, band.inputs[index],
-                        {lines.first * link.width(), lines.size() * link.width(), channels.first, channels.size()}, place);
+    link.stage->compute(
+        *LinkCall(band.call, link, band.call.inputs[0]), band.worker, band.inputs[index],
+        {lines.first * link.width(), lines.size() * link.width(), channels.first, channels.size()}, place);
   }
 
   void fill_ring(Band& band, size_t index, Interval needed) const {
@@ -234,17 +244,23 @@ class ChainStep {
   }
 
   /// Adds up `count` runs of floats that lie `stride` apart.
-  void add_up(const Call& call, int worker, const Place& from, int64_t count, int64_t width, double divisor, float* to) const {
+  void add_up(const Call& call, int worker, const Place& from, int64_t count, int64_t width, double divisor,
+              float* to) const {
     const void** addends = addends_(call, worker);
     for (int64_t i = 0; i < count; ++i) addends[i] = from.row(i);
-    blend({.kind = Blend::Kind::kSum, .sources = {addends, static_cast<size_t>(count)}, .divisor = divisor, .width = width, .out = to});
+    blend({.kind = Blend::Kind::kSum,
+           .sources = {addends, static_cast<size_t>(count)},
+           .divisor = divisor,
+           .width = width,
+           .out = to});
   }
 
   // The means go line by line, so that their order does not depend on the bands.
   void sum_lines(const Band& band, Interval lines, const Place& place) const {
     const BoundLink& last = links_[fused_ - 1];
     for (int64_t i = 0; i < lines.size(); ++i) {
-      add_up(band.call, band.worker, {place.row(i * last.width()), place.stride}, last.width(), band.channels.size(), 1,
+      add_up(band.call, band.worker, {place.row(i * last.width()), place.stride}, last.width(),
+             band.channels.size(), 1,
              band.call.scratch<float>(*line_sums_) + (lines.first + i) * last.channels + band.channels.first);
     }
   }
@@ -255,8 +271,10 @@ class ChainStep {
     const int64_t grain = ceil_div(int64_t{32} * 1024, height * last.channels);
     call.team.for_ranges(last.geometry().batch, grain, [&](int64_t first, int64_t end, int worker) {
       for (int64_t image = first; image < end; ++image) {
-        add_up(call, worker, {call.scratch<float>(*line_sums_) + image * height * last.channels, last.channels}, height,
-               last.channels, static_cast<double>(height * last.width()), call.out<float>(1) + image * last.channels);
+        add_up(call, worker,
+               {call.scratch<float>(*line_sums_) + image * height * last.channels, last.channels}, height,
+               last.channels, static_cast<double>(height * last.width()),
+               call.out<float>(1) + image * last.channels);
       }
     });
   }

@@ -4,10 +4,10 @@
 #include <cstring>
 
 #include "base/scalar.h"
-#include "cpu/families.h"
 #include "cpu/image/geometry.h"
 #include "cpu/image/resize_axis.h"
 #include "cpu/kernels/copy.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {
@@ -28,7 +28,9 @@ class Resizer {
     outer_ = std::move(axes);
     int64_t most_sources = 1;
     for (const ResizedAxis& axis : outer_)
-      most_sources *= axis.samples.empty() ? 1 : std::max<int64_t>(1, std::ranges::max(axis.samples, {}, &Sample::count).count);
+      most_sources *= axis.samples.empty()
+                          ? 1
+                          : std::max<int64_t>(1, std::ranges::max(axis.samples, {}, &Sample::count).count);
     sources_ = {b, most_sources};
     weights_ = {b, most_sources};
     if (!copies_ && !outer_.empty()) blended_ = {b, x_.input * pixel_bytes()};
@@ -47,10 +49,12 @@ class Resizer {
       });
       return;
     }
-    call.team.for_ranges(pixels_ / x_.output, ceil_div(grain, x_.output), [&](int64_t first, int64_t last, int worker) {
-      const void* previous = nullptr;
-      for (int64_t line = first; line < last; ++line) previous = make_line(call, worker, line, {0, x_.output}, previous);
-    });
+    call.team.for_ranges(pixels_ / x_.output, ceil_div(grain, x_.output),
+                         [&](int64_t first, int64_t last, int worker) {
+                           const void* previous = nullptr;
+                           for (int64_t line = first; line < last; ++line)
+                             previous = make_line(call, worker, line, {0, x_.output}, previous);
+                         });
   }
 
  private:
@@ -77,7 +81,8 @@ class Resizer {
   }
 
   /// Returns the input line if it is the only source. `previous` is that of the output line just before.
-  const void* make_line(const Call& call, int worker, int64_t line, Interval outputs, const void* previous) const {
+  const void* make_line(const Call& call, int worker, int64_t line, Interval outputs,
+                        const void* previous) const {
     const void** sources = sources_(call, worker);
     double* weights = weights_(call, worker);
     const int64_t count = find_sources(call.in(0), line, sources, weights);
@@ -104,7 +109,8 @@ class Resizer {
                .width = x_.input * width_,
                .out = blended_(call, worker)});
       }
-      resample(dtype_, only != nullptr ? only : blended_(call, worker), samples, x_.weights.data(), width_, out);
+      resample(dtype_, only != nullptr ? only : blended_(call, worker), samples, x_.weights.data(), width_,
+               out);
     }
     for (int64_t i = 0; crops_ && i < outputs.size(); ++i) {
       if (samples[i].count == 0) fill(out + i * pixel_bytes(), 1);

@@ -1,4 +1,4 @@
-#include "onnx/families.h"
+#include "onnx/import.h"
 #include "ops/elementwise.h"
 #include "ops/shape.h"
 

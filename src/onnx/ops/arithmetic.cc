@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "onnx/families.h"
+#include "onnx/import.h"
 #include "ops/elementwise.h"
 #include "ops/shape.h"
 

@@ -1,8 +1,8 @@
 #include "ops/attention.h"
 
 #include "onnx/body.h"
-#include "onnx/families.h"
 #include "onnx/heads.h"
+#include "onnx/import.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/linear_attention.h"

@@ -1,7 +1,7 @@
 // The operators that ONNX Runtime's optimizer writes into BERT models and their kin.
 
-#include "onnx/families.h"
 #include "onnx/heads.h"
+#include "onnx/import.h"
 #include "ops/attention.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"

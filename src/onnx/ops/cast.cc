@@ -2,7 +2,7 @@
 #include <cctype>
 
 #include "base/narrow_float.h"
-#include "onnx/families.h"
+#include "onnx/import.h"
 #include "ops/elementwise.h"
 
 namespace sardonyx::onnx {

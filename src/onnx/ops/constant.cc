@@ -1,4 +1,4 @@
-#include "onnx/families.h"
+#include "onnx/import.h"
 
 namespace sardonyx::onnx {
 namespace {

@@ -1,7 +1,8 @@
-// If, and the three loops. Scan and SequenceMap are Loops whose bodies pick their items by the iteration number.
+// If, and the three loops. Scan and SequenceMap are Loops whose bodies pick their items by the iteration
+// number.
 
 #include "onnx/body.h"
-#include "onnx/families.h"
+#include "onnx/import.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 #include "ops/sequence.h"
@@ -24,20 +25,24 @@ Vals inputs_between(const Import& n, size_t first, size_t last) {
 /// The declared outputs of a body that follow the `skipped` ones.
 std::span<const ValueInfo> items_of(const Closure& body, size_t skipped) {
   if (body.graph.outputs.size() < skipped) {
-    fail(ErrorCode::kInvalidModel, "its body has {} outputs, but needs at least {}", body.graph.outputs.size(), skipped);
+    fail(ErrorCode::kInvalidModel, "its body has {} outputs, but needs at least {}",
+         body.graph.outputs.size(), skipped);
   }
   return std::span(body.graph.outputs).subspan(skipped);
 }
 
 /// For a body that never ends its loop early.
-Vals going_on(Body& body, const Vals& results) { return joined({body.builder().scalar(DType::kBool, 1)}, results); }
+Vals going_on(Body& body, const Vals& results) {
+  return joined({body.builder().scalar(DType::kBool, 1)}, results);
+}
 
 Vals import_if(Import& n) {
   const Val condition = n.input(0);
   const Closure if_true = Closure::of(n, "then_branch");
   const Closure if_false = Closure::of(n, "else_branch");
   const Depth depth = n.scope().depth();
-  if (const auto known = condition.number()) return (*known != 0 ? if_true : if_false).call(n.builder(), depth, {});
+  if (const auto known = condition.number())
+    return (*known != 0 ? if_true : if_false).call(n.builder(), depth, {});
 
   const size_t count = if_true.graph.outputs.size();
   if (count == 0) return {};
@@ -45,7 +50,8 @@ Vals import_if(Import& n) {
   const Body second(n.builder(), depth, count, [&](Body& body) { return body.call(if_false, {}); });
   If branch;
   for (size_t i = 0; i < count; ++i) {
-    branch.outputs.push_back(either((first.fails() ? second : first).output(i), (second.fails() ? first : second).output(i)));
+    branch.outputs.push_back(
+        either((first.fails() ? second : first).output(i), (second.fails() ? first : second).output(i)));
   }
   return n.builder().add_all(Operation{.op = branch, .bodies = {first.graph(), second.graph()}},
                              joined(joined({condition}, first.captured()), second.captured()));
@@ -53,7 +59,8 @@ Vals import_if(Import& n) {
 
 /// Some exporters declare the iteration number and the condition with one axis, and rely on that.
 Val as_declared(Val scalar, const GraphProto& body, size_t input) {
-  const bool has_axis = input < body.inputs.size() && body.inputs[input].shape && body.inputs[input].shape->size() == 1;
+  const bool has_axis =
+      input < body.inputs.size() && body.inputs[input].shape && body.inputs[input].shape->size() == 1;
   return has_axis ? with_rank(scalar, 1) : scalar;
 }
 
@@ -64,14 +71,17 @@ Vals import_loop(Import& n) {
   parts.collections.resize(parts.declared_items.size());
   return add_loop(n.builder(), n.scope().depth(), parts, [&](Body& body, Val iteration, const Vals& carried) {
     const Val condition = body.builder().scalar(DType::kBool, 1);  // or the body would not run
-    return body.call(closure, joined({as_declared(iteration, closure.graph, 0), as_declared(condition, closure.graph, 1)}, carried));
+    return body.call(
+        closure, joined({as_declared(iteration, closure.graph, 0), as_declared(condition, closure.graph, 1)},
+                        carried));
   });
 }
 
 /// One integer for each of `count` things, zero by default.
 Shape list_attr(const Import& n, std::string_view name, size_t count) {
   Shape values = n.has(name) ? n.ints_attr(name) : Shape(count);
-  require(values.size() == count, "its attribute '{}' needs {} values, but has {}", name, count, values.size());
+  require(values.size() == count, "its attribute '{}' needs {} values, but has {}", name, count,
+          values.size());
   return values;
 }
 
@@ -86,12 +96,16 @@ struct Scan {
 
 Val sizes_on(const Vals& tensors, const Shape& axes) {
   std::vector<Extent> sizes;
-  for (size_t i = 0; i < tensors.size(); ++i) sizes.emplace_back(size_of(tensors[i], normalize_axis(axes[i], tensors[i].rank())));
+  for (size_t i = 0; i < tensors.size(); ++i)
+    sizes.emplace_back(size_of(tensors[i], normalize_axis(axes[i], tensors[i].rank())));
   return make_shape(tensors.front().builder(), sizes);
 }
 
 Vals add_scan(Builder& builder, Depth depth, const Scan& scan) {
-  const LoopParts parts{sizes_on(scan.sequences, scan.axes), {}, scan.states, scan.collections,
+  const LoopParts parts{sizes_on(scan.sequences, scan.axes),
+                        {},
+                        scan.states,
+                        scan.collections,
                         items_of(scan.closure, scan.states.size())};
   return add_loop(builder, depth, parts, [&](Body& body, Val iteration, Vals inputs) {
     for (size_t i = 0; i < scan.sequences.size(); ++i) {
@@ -108,8 +122,12 @@ Vals add_batched_scan(Import& n, const Scan& batch) {
   LoopParts parts{.counts = sizes_on(batched, Shape(batched.size()))};
   parts.collections.resize(batch.closure.graph.outputs.size());
   return add_loop(n.builder(), n.scope().depth(), parts, [&](Body& body, Val row, const Vals& /*carried*/) {
-    Scan scan{body.capture(batch.closure), body.capture(batch.states), body.capture(batch.sequences),
-              batch.axes, batch.backwards, batch.collections};
+    Scan scan{body.capture(batch.closure),
+              body.capture(batch.states),
+              body.capture(batch.sequences),
+              batch.axes,
+              batch.backwards,
+              batch.collections};
     for (Val& state : scan.states) state = gather(state, row, 0);
     for (Val& sequence : scan.sequences) sequence = gather(sequence, row, 0);
     if (!n.has_input(0)) return going_on(body, add_scan(body.builder(), body.depth(), scan));
@@ -118,7 +136,8 @@ Vals add_batched_scan(Import& n, const Scan& batch) {
     const Val longest = size_of(scan.sequences.front(), 0);
     for (Val& sequence : scan.sequences) sequence = gather(sequence, iota(length), 0);
     Vals results = add_scan(body.builder(), body.depth(), scan);
-    for (size_t i = scan.states.size(); i < results.size(); ++i) results[i] = pad(results[i], 0, 0, longest - length);
+    for (size_t i = scan.states.size(); i < results.size(); ++i)
+      results[i] = pad(results[i], 0, 0, longest - length);
     return going_on(body, results);
   });
 }
@@ -127,8 +146,8 @@ Vals import_scan(Import& n) {
   const bool batched = n.opset() < 9;
   const size_t first = batched ? 1 : 0;
   const int64_t scanned = n.int_attr("num_scan_inputs");
-  require(scanned >= 1 && static_cast<size_t>(scanned) + first <= n.input_count(), "it cannot scan {} of its {} inputs",
-          scanned, n.input_count());
+  require(scanned >= 1 && static_cast<size_t>(scanned) + first <= n.input_count(),
+          "it cannot scan {} of its {} inputs", scanned, n.input_count());
   const auto count = static_cast<size_t>(scanned);
   Scan scan{.closure = Closure::of(n, "body"),
             .states = inputs_between(n, first, n.input_count() - count),
@@ -138,7 +157,8 @@ Vals import_scan(Import& n) {
   const size_t collected = items_of(scan.closure, scan.states.size()).size();
   const Shape axes = list_attr(n, "scan_output_axes", collected);
   const Shape reversed = list_attr(n, "scan_output_directions", collected);
-  for (size_t i = 0; i < collected; ++i) scan.collections.push_back({.axis = axes[i], .reversed = reversed[i] != 0});
+  for (size_t i = 0; i < collected; ++i)
+    scan.collections.push_back({.axis = axes[i], .reversed = reversed[i] != 0});
   return batched ? add_batched_scan(n, scan) : add_scan(n.builder(), n.scope().depth(), scan);
 }
 
@@ -151,13 +171,14 @@ Vals import_sequence_map(Import& n) {
   }
   LoopParts parts{.counts = make_shape(n.builder(), lengths)};
   parts.collections.assign(closure.graph.outputs.size(), {.as_sequence = true});
-  return add_loop(n.builder(), n.scope().depth(), parts, [&](Body& body, Val position, const Vals& /*carried*/) {
-    Vals inputs = body.capture(n.inputs());
-    for (Val& input : inputs) {
-      if (is_sequence(input)) input = sequence_at(input, position);
-    }
-    return going_on(body, body.call(closure, inputs));
-  });
+  return add_loop(n.builder(), n.scope().depth(), parts,
+                  [&](Body& body, Val position, const Vals& /*carried*/) {
+                    Vals inputs = body.capture(n.inputs());
+                    for (Val& input : inputs) {
+                      if (is_sequence(input)) input = sequence_at(input, position);
+                    }
+                    return going_on(body, body.call(closure, inputs));
+                  });
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "onnx/families.h"
+#include "onnx/import.h"
 #include "ops/elementwise.h"
 
 namespace sardonyx::onnx {

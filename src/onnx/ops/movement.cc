@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "onnx/families.h"
+#include "onnx/import.h"
 #include "ops/elementwise.h"
 
 namespace sardonyx::onnx {
@@ -35,8 +35,8 @@ Vals split_parts(Import& n) {
   const Val x = n.input(0);
   const int axis = n.axis_attr("axis", x.rank(), 0);
   const auto count = static_cast<int64_t>(n.output_count());
-  require(count > 0 && n.int_attr("num_outputs", count) == count, "num_outputs is {}, but there are {} outputs",
-          n.int_attr("num_outputs", count), count);
+  require(count > 0 && n.int_attr("num_outputs", count) == count,
+          "num_outputs is {}, but there are {} outputs", n.int_attr("num_outputs", count), count);
   Vals sizes;
   if (n.has("split")) {
     for (const int64_t size : n.ints_attr("split")) sizes.push_back(n.builder().integer(size));
@@ -84,7 +84,8 @@ Val pad_axes(Import& n) {
   Builder& builder = n.builder();
   const Pad op{n.has_input(3) ? normalize_axes(n.constant_ints(3), x.rank()) : axis_range(0, x.rank()),
                pad_mode(n.string_attr("mode", "constant"))};
-  const Val pads = n.opset() >= 11 ? n.input(1) : builder.ints(n.ints_attr(n.opset() < 2 ? "paddings" : "pads"));
+  const Val pads =
+      n.opset() >= 11 ? n.input(1) : builder.ints(n.ints_attr(n.opset() < 2 ? "paddings" : "pads"));
   Val fill = n.has("value") ? builder.scalar(x.dtype(), n.float_attr("value")) : n.optional_input(2);
   if (op.mode != Pad::Mode::kConstant || (fill && fill.type().known_size() == 0)) fill = {};
   return builder.add(op, {x, pads, fill});
@@ -153,7 +154,8 @@ Val space_to_depth(Import& n) {
   const auto [block, last] = Blocks(n);
   const Val x = n.input(0);
   const auto side = static_cast<double>(block);
-  const Val cells = reshape(x, {shape_of(x, {0, 1}), size_of(x, 2) / side, block, size_of(x, 3) / side, block});
+  const Val cells =
+      reshape(x, {shape_of(x, {0, 1}), size_of(x, 2) / side, block, size_of(x, 3) / side, block});
   return flatten(transpose(cells, last ? Axes{0, 3, 5, 1, 2, 4} : Axes{0, 1, 3, 5, 2, 4}), 1, 4);
 }
 
@@ -172,7 +174,9 @@ Family movement_operators() {
               {"DepthToSpace", depth_to_space},
               {"SpaceToDepth", space_to_depth},
               {"Gather",
-               [](Import& n) { return gather(n.input(0), n.input(1), n.axis_attr("axis", n.input(0).rank(), 0)); }},
+               [](Import& n) {
+                 return gather(n.input(0), n.input(1), n.axis_attr("axis", n.input(0).rank(), 0));
+               }},
           }};
 }
 

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "onnx/families.h"
+#include "onnx/import.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 #include "ops/pool.h"

@@ -1,6 +1,6 @@
 #include "ops/pool.h"
 
-#include "onnx/families.h"
+#include "onnx/import.h"
 #include "onnx/window.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"

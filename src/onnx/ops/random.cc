@@ -2,7 +2,7 @@
 
 #include <bit>
 
-#include "onnx/families.h"
+#include "onnx/import.h"
 #include "ops/elementwise.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"

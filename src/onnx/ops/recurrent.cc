@@ -1,6 +1,6 @@
 #include "ops/recurrent.h"
 
-#include "onnx/families.h"
+#include "onnx/import.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"

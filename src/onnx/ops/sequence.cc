@@ -2,7 +2,7 @@
 
 #include "ops/sequence.h"
 
-#include "onnx/families.h"
+#include "onnx/import.h"
 #include "ops/control.h"
 
 namespace sardonyx::onnx {
@@ -32,7 +32,8 @@ bool is_there(const Type& type) { return type.kind != Type::Kind::kUnknown && !t
 
 Val has_element(Import& n) {
   if (!n.has_input(0) || n.input(0).type() == none_type()) return n.builder().scalar(DType::kBool, 0);
-  return is_there(n.input(0).type()) ? n.builder().scalar(DType::kBool, 1) : n.builder().add(HasValue{}, {n.input(0)});
+  return is_there(n.input(0).type()) ? n.builder().scalar(DType::kBool, 1)
+                                     : n.builder().add(HasValue{}, {n.input(0)});
 }
 
 Val get_element(Import& n) {

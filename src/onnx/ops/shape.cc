@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "onnx/families.h"
+#include "onnx/import.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 

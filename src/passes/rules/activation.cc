@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "ops/elementwise.h"
-#include "passes/rules.h"
+#include "passes/pattern.h"
 
 namespace sardonyx {
 namespace {

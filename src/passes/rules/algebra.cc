@@ -4,7 +4,7 @@
 
 #include "ops/elementwise.h"
 #include "ops/movement.h"
-#include "passes/rules.h"
+#include "passes/pattern.h"
 
 namespace sardonyx {
 namespace {

@@ -11,7 +11,7 @@
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/normalize.h"
-#include "passes/rules.h"
+#include "passes/pattern.h"
 
 namespace sardonyx {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/scalar.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
-#include "passes/rules.h"
+#include "passes/pattern.h"
 
 namespace sardonyx {
 namespace {

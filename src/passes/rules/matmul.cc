@@ -1,7 +1,7 @@
 #include "ops/matmul.h"
 
 #include "ops/movement.h"
-#include "passes/rules.h"
+#include "passes/pattern.h"
 
 namespace sardonyx {
 namespace {
