@@ -38,7 +38,7 @@ class Measurement:
 def measure(job: Job) -> Measurement:
     feeds = cache.load_feeds(Path(job.feeds))
     runtime = runtimes.import_runtime(job.runtime)
-    resident = _memory_mb("VmRSS")
+    resident = memory_mb("VmRSS")
 
     start = time.perf_counter()
     run = runtime.load(job.model, job.threads)
@@ -50,7 +50,7 @@ def measure(job: Job) -> Measurement:
         for feed in feeds:
             pickle.dump(list(run(feed)), file, protocol=5)
     # Read now, because the record of a fast model's many calls would outweigh the model.
-    peak = _memory_mb("VmHWM") - resident
+    peak = memory_mb("VmHWM") - resident
 
     medians = [statistics.median(times) for times in _time_calls(run, feeds, job.seconds)]
     return Measurement(runtime.version, statistics.fmean(medians) * 1e3, first_result * 1e3, peak)
@@ -69,7 +69,7 @@ def _time_calls(run: runtimes.Run, feeds: list[cache.Feed], seconds: float) -> l
     return record
 
 
-def _memory_mb(field: str) -> float:
+def memory_mb(field: str) -> float:
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
     return int(status[field].removesuffix("kB")) * 1024 / 1e6
 

@@ -9,6 +9,7 @@
 #include "comparison.h"
 #include "inputs.h"
 #include "sardonyx/session.h"
+#include "sardonyx/trainer.h"
 
 namespace sardonyx::cli {
 
@@ -44,5 +45,18 @@ struct TestCommand {
   bool verbose = false;
 };
 int execute(const TestCommand& command, const SessionOptions& options);
+
+struct TrainCommand {
+  std::string model;
+  std::string data;
+  std::string validation;
+  std::string labels = "labels";
+  std::string output;
+  std::string checkpoint;
+  int epochs = 1;
+  int64_t batch_size = 32;
+  TrainerOptions options;
+};
+int execute(const TrainCommand& command, const SessionOptions& session);
 
 }  // namespace sardonyx::cli

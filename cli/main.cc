@@ -20,6 +20,7 @@ struct Arguments {
   InspectCommand inspect;
   BenchCommand bench;
   TestCommand test;
+  TrainCommand train;
 };
 
 /// Adds a subcommand that loads models, with the options for that.
@@ -108,8 +109,42 @@ void add_test(CLI::App& app, Arguments& arguments) {
   parser.add_flag("-v,--verbose", command.verbose, "List the cases that pass too");
 }
 
+void add_train(CLI::App& app, Arguments& arguments) {
+  TrainCommand& command = arguments.train;
+  TrainerOptions& options = command.options;
+  CLI::App& parser =
+      add_command(app, "train", "Train a model on the examples of an .npz file", command, arguments);
+  parser.add_option("MODEL", command.model, "An .onnx file")->required();
+  parser.add_option("DATA", command.data, "An .npz file with an array for each input, and the labels")
+      ->required();
+  parser.add_option("-o,--output", command.output, "Write the trained model to this .onnx file")->required();
+  parser.add_option("--validation", command.validation, "An .npz file whose loss is shown after each epoch");
+  parser.add_option("--checkpoint", command.checkpoint, "Save here after each epoch, and resume from here");
+  parser
+      .add_option("--trainable", options.trainable,
+                  "A pattern of weights' names; may be repeated (default: all)")
+      ->allow_extra_args(false);
+  parser.add_option("--weight-decay", options.weight_decay, "Default: 0.01 for adamw, 0 for sgd");
+  parser.add_flag("--freeze-batch-norm", options.freeze_batch_norm, "Keep to the running statistics");
+  parser.option_defaults()->always_capture_default();
+  parser.add_option("--labels", command.labels, "The name of the labels' array");
+  parser.add_option("--epochs", command.epochs)->check(kPositive);
+  parser.add_option("--batch-size", command.batch_size)->check(kPositive);
+  parser.add_option("--loss", options.loss,
+                    "cross_entropy, binary_cross_entropy, mse, l1, or an output's name");
+  parser.add_option("--optimizer", options.optimizer, "adamw or sgd");
+  parser.add_option("--lr", options.learning_rate, "The learning rate");
+  parser.add_option("--momentum", options.momentum);
+  parser.add_option("--schedule", options.schedule, "constant, linear or cosine");
+  parser.add_option("--warmup-steps", options.warmup_steps);
+  parser.add_option("--max-grad-norm", options.max_gradient_norm,
+                    "Clip the gradients to this norm, unless 0");
+  parser.add_option("--accumulation-steps", options.accumulation_steps, "Batches for each step");
+  parser.add_option("--seed", options.seed, "For shuffling and dropout");
+}
+
 int run_command_line(int count, char** words) {
-  CLI::App app("Runs, inspects, times and tests ONNX models.", "sardonyx");
+  CLI::App app("Runs, inspects, times, tests and trains ONNX models.", "sardonyx");
   app.set_version_flag("--version", "sardonyx " + std::string(version()));
   app.require_subcommand(1);
   Arguments arguments;
@@ -117,6 +152,7 @@ int run_command_line(int count, char** words) {
   add_inspect(app, arguments);
   add_bench(app, arguments);
   add_test(app, arguments);
+  add_train(app, arguments);
   try {
     app.parse(count, words);
   } catch (const CLI::ParseError& error) {

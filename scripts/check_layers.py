@@ -7,7 +7,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
-LAYERS = ["base", "ir", "ops", "onnx", "passes", "runtime", "cpu", "cuda", "api"]
+LAYERS = ["base", "ir", "ops", "onnx", "passes", "runtime", "cpu", "cuda", "training", "api"]
 """The folders of src, each of which may include from those before it."""
 
 ALLOWED = {f"src/{layer}": LAYERS[: index + 1] for index, layer in enumerate(LAYERS)} | {

@@ -1,4 +1,4 @@
-foreach(layer base ir ops onnx passes runtime cpu api)
+foreach(layer base ir ops onnx passes runtime cpu training api)
   file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS ${layer}/*.cc)
   list(APPEND sources ${layer_sources})
 endforeach()
@@ -9,7 +9,7 @@ target_compile_features(sardonyx PUBLIC cxx_std_20)
 target_include_directories(sardonyx
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
   PRIVATE . ${PROTOZERO_INCLUDE_DIR})
-target_link_libraries(sardonyx PRIVATE fmt::fmt hwy::hwy nlohmann_json::nlohmann_json PkgConfig::re2 Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(sardonyx PRIVATE fmt::fmt hwy::hwy nlohmann_json::nlohmann_json PkgConfig::re2 Threads::Threads ZLIB::ZLIB ${CMAKE_DL_LIBS})
 target_compile_options(sardonyx PRIVATE -fno-semantic-interposition)
 target_link_options(sardonyx PRIVATE LINKER:-Bsymbolic-functions LINKER:--exclude-libs,ALL)
 set_target_properties(sardonyx PROPERTIES

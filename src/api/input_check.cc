@@ -1,5 +1,7 @@
 #include "api/input_check.h"
 
+#include <algorithm>
+
 #include "base/check.h"
 
 namespace sardonyx {
@@ -22,8 +24,9 @@ void check_dtype(const ValueInfo& declared, DType expected, const Tensor& tensor
 
 void check_shape(const ValueInfo& declared, const std::vector<DeclaredDim>& expected, const Shape& shape) {
   if (shape.size() != expected.size()) [[unlikely]] {
-    fail(ErrorCode::kInvalidArgument, "input '{}' has the wrong rank: expected {}, as in {}, got {}, as in {}",
-         declared.name, expected.size(), spell(expected), shape.size(), shape);
+    fail(ErrorCode::kInvalidArgument,
+         "input '{}' has the wrong rank: expected {}, as in {}, got {}, as in {}", declared.name,
+         expected.size(), spell(expected), shape.size(), shape);
   }
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (expected[axis].size.value_or(shape[axis]) == shape[axis]) continue;
@@ -36,8 +39,8 @@ void check_shape(const ValueInfo& declared, const std::vector<DeclaredDim>& expe
 void check_elements(const ValueInfo& declared, const Value& value) {
   switch (value.kind()) {
     case Value::Kind::kTensor:
-      require(declared.key_dtype == DType::kUndefined, "input '{}' has the wrong type: expected {}, got tensors",
-              declared.name, declared.type);
+      require(declared.key_dtype == DType::kUndefined,
+              "input '{}' has the wrong type: expected {}, got tensors", declared.name, declared.type);
       return check_dtype(declared, declared.dtype, value.tensor(), "tensor");
     case Value::Kind::kMap:
       require(declared.key_dtype != DType::kUndefined, "input '{}' has the wrong type: expected {}, got maps",
@@ -47,8 +50,8 @@ void check_elements(const ValueInfo& declared, const Value& value) {
     case Value::Kind::kSequence:
       for (const Value& item : value.items()) {
         require(item.is_tensor() || item.kind() == Value::Kind::kMap,
-                "input '{}' has the wrong type: its items must be tensors or maps, but one is {}", declared.name,
-                item.kind());
+                "input '{}' has the wrong type: its items must be tensors or maps, but one is {}",
+                declared.name, item.kind());
         check_elements(declared, item);
       }
       return;
@@ -67,6 +70,15 @@ void check_input(const ValueInfo& declared, const Value& value) {
           declared.type, value.kind());
   check_elements(declared, value);
   if (declared.shape) check_shape(declared, *declared.shape, value.tensor().shape());
+}
+
+size_t index_of(std::string_view name, std::span<const ValueInfo> all, size_t listed, const char* role) {
+  const auto found = std::ranges::find(all, name, &ValueInfo::name);
+  if (found != all.end()) return static_cast<size_t>(found - all.begin());
+  std::string names;
+  for (const ValueInfo& info : all.first(listed))
+    names += text("{}'{}'", names.empty() ? "" : ", ", info.name);
+  fail(ErrorCode::kInvalidArgument, "invalid {0} name '{1}': the model's {0}s are [{2}]", role, name, names);
 }
 
 }  // namespace sardonyx

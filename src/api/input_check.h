@@ -8,4 +8,7 @@ namespace sardonyx {
 /// Compiled programs rely on those. Axes that only share a name may differ.
 void check_input(const ValueInfo& declared, const Value& value);
 
+/// Where the name stands in `all`. Throws if nowhere, listing the first `listed` as the model's `role`s.
+size_t index_of(std::string_view name, std::span<const ValueInfo> all, size_t listed, const char* role);
+
 }  // namespace sardonyx

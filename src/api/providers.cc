@@ -23,4 +23,11 @@ std::vector<std::shared_ptr<const Backend>> make_backends(const std::vector<Prov
   return {cpu::backend()};
 }
 
+Target make_target(const SessionOptions& options) {
+  require(options.threads >= 0, "the number of threads cannot be {}", options.threads);
+  return {.backends = make_backends(options.providers),
+          .threads = options.threads == 0 ? max_threads() : std::min(options.threads, max_threads()),
+          .optimize = options.optimize};
+}
+
 }  // namespace sardonyx

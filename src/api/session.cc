@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "api/guarded.h"
 #include "api/input_check.h"
 #include "api/profiler.h"
 #include "api/providers.h"
@@ -19,32 +20,6 @@
 
 namespace sardonyx {
 namespace {
-
-/// Turns the standard library's failures to allocate into Errors.
-template <class Fn>
-auto guarded(const Fn& fn) {
-  try {
-    return fn();
-  } catch (const std::bad_alloc&) {
-    fail(ErrorCode::kOutOfMemory, "out of memory");
-  } catch (const std::length_error&) {
-    fail(ErrorCode::kOutOfMemory, "out of memory: a list is too long");
-  }
-}
-
-Signature make_signature(const onnx::Model& model) {
-  std::unordered_set<std::string_view> has_default;
-  for (const onnx::Initializer& initializer : model.graph.initializers) has_default.insert(initializer.name);
-  Signature signature{.outputs = model.graph.outputs, .metadata = model.metadata};
-  for (const ValueInfo& input : model.graph.inputs) {
-    if (!has_default.contains(input.name)) {
-      signature.inputs.push_back(input);
-    } else if (model.ir_version >= 4) {  // before that, every initializer had to be listed as an input
-      signature.overridable_initializers.push_back(input);
-    }
-  }
-  return signature;
-}
 
 void override_dimensions(Signature& signature, const std::map<std::string, int64_t>& sizes) {
   for (const auto& [name, size] : sizes) require(size >= 0, "the dimension '{}' cannot be {}", name, size);
@@ -92,22 +67,6 @@ void complete(ValueInfo& output, const Type& type) {
   output.shape.emplace();
   for (const Dim& dim : type.dims)
     output.shape->push_back(dim.known() ? DeclaredDim{dim.value()} : DeclaredDim{});
-}
-
-Target make_target(const SessionOptions& options) {
-  require(options.threads >= 0, "the number of threads cannot be {}", options.threads);
-  return {.backends = make_backends(options.providers),
-          .threads = options.threads == 0 ? max_threads() : std::min(options.threads, max_threads()),
-          .optimize = options.optimize};
-}
-
-size_t index_of(std::string_view name, std::span<const ValueInfo> all, size_t listed, const char* role) {
-  const auto found = std::ranges::find(all, name, &ValueInfo::name);
-  if (found != all.end()) return static_cast<size_t>(found - all.begin());
-  std::string names;
-  for (const ValueInfo& info : all.first(listed))
-    names += text("{}'{}'", names.empty() ? "" : ", ", info.name);
-  fail(ErrorCode::kInvalidArgument, "invalid {0} name '{1}': the model's {0}s are [{2}]", role, name, names);
 }
 
 }  // namespace
@@ -162,7 +121,7 @@ class Session::Impl {
     onnx::inline_functions(model);
     onnx::link(model.graph);
     replace_initializers(model.graph, options.initializers);
-    signature_ = make_signature(model);
+    signature_ = onnx::signature_of(model);
     override_dimensions(signature_, options.dimension_overrides);
     feedable_ = signature_.inputs;
     if (!signature_.overridable_initializers.empty()) keep_for_overrides(model.graph);
@@ -261,7 +220,7 @@ ModelSummary inspect(const std::string& path) {
   return guarded([&] {
     onnx::Storage storage(path);
     const onnx::Model model = onnx::read_model(storage, false);
-    return ModelSummary{make_signature(model), onnx::list_operators(model)};
+    return ModelSummary{onnx::signature_of(model), onnx::list_operators(model)};
   });
 }
 

@@ -20,6 +20,9 @@ KernelTable all_kernels() {
       // Movement and indexing
       movement_kernels(), pad_kernels(), gather_kernels(),
 
+      // Training
+      backward_kernels(), update_kernels(),
+
       // Dead work
       live_rows_kernels(), scatter_kernels(), search_kernels(), movement_kernels(), pad_kernels(),
       gather_kernels(),
@@ -28,9 +31,7 @@ KernelTable all_kernels() {
       matmul_kernels(), attention_kernels(), linear_attention_kernels(), recurrent_kernels(),
 
       // Images
-      conv_kernels(),
-      conv_chain_kernels(),
-      pool_kernels(),
+      conv_kernels(), conv_chain_kernels(), pool_kernels(), resize_kernels(), conv_kernels(), pool_kernels(),
       resize_kernels(),
 
       // Control flow and containers

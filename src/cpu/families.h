@@ -21,6 +21,10 @@ KernelTable movement_kernels();
 KernelTable pad_kernels();
 KernelTable gather_kernels();
 
+// Training
+KernelTable backward_kernels();
+KernelTable update_kernels();
+
 // Dead work
 KernelTable live_rows_kernels();
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <queue>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "base/check.h"
 
@@ -24,7 +25,8 @@ std::unordered_map<std::string_view, size_t> find_writers(const GraphProto& grap
   for (size_t i = 0; i < graph.nodes.size(); ++i) {
     for (const std::string& output : graph.nodes[i].outputs) {
       if (output.empty() || writers.emplace(output, i).second) continue;
-      fail(ErrorCode::kInvalidModel, "{}: its output '{}' is already defined", graph.nodes[i].origin(), output);
+      fail(ErrorCode::kInvalidModel, "{}: its output '{}' is already defined", graph.nodes[i].origin(),
+           output);
     }
   }
   return writers;
@@ -113,6 +115,20 @@ void detach(const GraphProto& graph) {
       if (attribute.graph != nullptr) detach(*attribute.graph);
     }
   }
+}
+
+Signature signature_of(const Model& model) {
+  std::unordered_set<std::string_view> has_default;
+  for (const Initializer& initializer : model.graph.initializers) has_default.insert(initializer.name);
+  Signature signature{.outputs = model.graph.outputs, .metadata = model.metadata};
+  for (const ValueInfo& input : model.graph.inputs) {
+    if (!has_default.contains(input.name)) {
+      signature.inputs.push_back(input);
+    } else if (model.ir_version >= 4) {  // before that, every initializer had to be listed as an input
+      signature.overridable_initializers.push_back(input);
+    }
+  }
+  return signature;
 }
 
 }  // namespace sardonyx::onnx

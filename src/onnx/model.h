@@ -99,6 +99,7 @@ struct Model {
   const FunctionProto* function_of(const NodeProto& node) const;
 };
 
+Signature signature_of(const Model& model);
 /// Replaces each call of a model-local function by its body, and drops the functions.
 void inline_functions(Model& model);
 /// Puts the nodes of a graph and its subgraphs in an order that they can run in, and finds their captures.

@@ -37,6 +37,16 @@ constexpr auto kChildren = std::to_array<Child>({
     {Kind::kSparseTensor, 2, Kind::kTensor},
 });
 
+// GraphProto's fields.
+constexpr uint32_t kNode = 1;
+constexpr uint32_t kInitializer = 5;
+
+// NodeProto's fields.
+constexpr uint32_t kInput = 1;
+constexpr uint32_t kOutput = 2;
+constexpr uint32_t kOpType = 4;
+constexpr uint32_t kAttribute = 5;
+
 // TensorProto's fields.
 constexpr uint32_t kDims = 1;
 constexpr uint32_t kDataType = 2;
@@ -82,8 +92,8 @@ std::string write_tensor(std::string_view name, const Tensor& tensor) {
 
 class Rewriter {
  public:
-  Rewriter(Storage& storage, const std::map<std::string, Tensor>& replacements)
-      : storage_(storage), replacements_(replacements) {}
+  Rewriter(Storage& storage, const std::map<std::string, Tensor>& replacements, Mode mode)
+      : storage_(storage), replacements_(replacements), mode_(mode) {}
 
   /// `depth` counts the messages around this one.
   std::string rewrite(std::string_view message, Kind kind, int depth) {
@@ -100,6 +110,9 @@ class Rewriter {
       if (child == kChildren.end()) {
         m.skip();
         result.append(start, m.data().data());
+      } else if (child->kind == Kind::kNode && depth == 1 && kind == Kind::kGraph &&
+                 mode_ == Mode::kInference) {
+        add_for_inference(m.get_span(), result);
       } else {
         protozero::pbf_writer(result).add_message(child->field,
                                                   rewrite(m.get_span(), child->kind, depth + 1));
@@ -110,6 +123,31 @@ class Rewriter {
   }
 
  private:
+  void add_for_inference(std::string_view node, std::string& graph) {
+    const std::string_view op_type = find_bytes(node, kOpType);
+    const auto untied = replacements_.find(std::string(find_bytes(node, kOutput)));
+    if (op_type == "Identity" && untied != replacements_.end()) {
+      return protozero::pbf_writer(graph).add_message(kInitializer,
+                                                      write_tensor(untied->first, untied->second));
+    }
+    std::string edited;
+    std::array<int, kOutput + 1> seen{};
+    for (Message m(node); m.length() > 0;) {
+      const char* start = m.data().data();
+      m.next();
+      const uint32_t field = m.tag_and_type();
+      const int place = m.tag() <= kOutput ? seen.at(m.tag())++ : 0;
+      const bool is_mode =
+          field == bytes_field(kAttribute) && find_bytes(Message(m).get_span(), 1) == "training_mode";
+      m.skip();
+      if (op_type == "Dropout" && field == bytes_field(kInput) && place >= 2) continue;
+      if (op_type == "BatchNormalization" && (is_mode || (field == bytes_field(kOutput) && place > 0)))
+        continue;
+      edited.append(start, m.data().data());
+    }
+    protozero::pbf_writer(graph).add_message(kNode, rewrite(edited, Kind::kNode, 2));
+  }
+
   std::string rewrite_tensor(std::string_view message, int depth) {
     constexpr int kMainInitializerDepth = 2;
     const std::string_view name = find_bytes(message, kName);
@@ -124,13 +162,14 @@ class Rewriter {
 
   Storage& storage_;
   const std::map<std::string, Tensor>& replacements_;
+  Mode mode_;
 };
 
 }  // namespace
 
-std::string rewrite_model(Storage& storage, const std::map<std::string, Tensor>& replacements) {
+std::string rewrite_model(Storage& storage, const std::map<std::string, Tensor>& replacements, Mode mode) {
   try {
-    return Rewriter(storage, replacements).rewrite(storage.bytes(), Kind::kModel, 0);
+    return Rewriter(storage, replacements, mode).rewrite(storage.bytes(), Kind::kModel, 0);
   } catch (const protozero::exception&) {
     fail(ErrorCode::kInvalidFile, "{} is damaged or not an ONNX model", storage.name());
   }

@@ -2,6 +2,7 @@
 
 #include "ir/infer.h"
 #include "ops/elementwise.h"
+#include "ops/gradients/rules.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/normalize.h"
@@ -68,7 +69,7 @@ Val visible_keys(const Attention& attrs, const AttentionInputs& inputs, Val scor
 
 }  // namespace
 
-const OpDef Attention::def = {.name = "Attention", .infer = infer_attention};
+const OpDef Attention::def = {.name = "Attention", .infer = infer_attention, .gradient = attention_gradient};
 
 std::string Attention::describe() const {
   std::string description = text("scale={:g}", scale);

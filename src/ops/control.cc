@@ -1,6 +1,7 @@
 #include "ops/control.h"
 
 #include "ir/infer.h"
+#include "ops/gradients/rules.h"
 
 namespace sardonyx {
 namespace {
@@ -17,8 +18,9 @@ void infer_deferred(Infer& s) {
 
 }  // namespace
 
-const OpDef If::def = {.name = "If", .infer = infer_given<If>, .dynamic = true};
-const OpDef Loop::def = {.name = "Loop", .infer = infer_given<Loop>, .dynamic = true};
+const OpDef If::def = {.name = "If", .infer = infer_given<If>, .gradient = if_gradient, .dynamic = true};
+const OpDef Loop::def = {
+    .name = "Loop", .infer = infer_given<Loop>, .gradient = loop_gradient, .dynamic = true};
 // The graph may hold random operators.
 const OpDef Deferred::def = {.name = "Deferred", .infer = infer_deferred, .dynamic = true, .random = true};
 const OpDef Fail::def = {.name = "Fail", .infer = [](Infer& s) { s.add(Type()); }, .dynamic = true};

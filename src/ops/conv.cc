@@ -1,6 +1,7 @@
 #include "ops/conv.h"
 
 #include "ir/infer.h"
+#include "ops/gradients/rules.h"
 
 namespace sardonyx {
 namespace {
@@ -63,8 +64,9 @@ void infer_conv_transpose(Infer& s) {
 
 }  // namespace
 
-const OpDef Conv::def = {.name = "Conv", .infer = infer_conv};
-const OpDef ConvTranspose::def = {.name = "ConvTranspose", .infer = infer_conv_transpose};
+const OpDef Conv::def = {.name = "Conv", .infer = infer_conv, .gradient = conv_gradient};
+const OpDef ConvTranspose::def = {
+    .name = "ConvTranspose", .infer = infer_conv_transpose, .gradient = conv_transpose_gradient};
 
 std::string Conv::describe() const { return describe_filter(window, groups); }
 std::string ConvTranspose::describe() const { return describe_filter(window, groups); }

@@ -2,6 +2,7 @@
 
 #include "base/narrow_float.h"
 #include "ir/infer.h"
+#include "ops/gradients/rules.h"
 
 namespace sardonyx {
 namespace {
@@ -116,7 +117,8 @@ void infer_map(Infer& s) { s.add(s.attrs<Map>().chain.instructions.back().dtype,
 
 }  // namespace
 
-const OpDef Elementwise::def = {.name = "Elementwise", .infer = infer_elementwise};
+const OpDef Elementwise::def = {
+    .name = "Elementwise", .infer = infer_elementwise, .gradient = elementwise_gradient};
 const OpDef ConvertText::def = {.name = "ConvertText", .infer = infer_convert_text};
 const OpDef Map::def = {.name = "Map", .infer = infer_map};
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/infer.h"
+#include "ops/gradients/rules.h"
 
 namespace sardonyx {
 namespace {
@@ -84,7 +85,8 @@ void infer_top_k(Infer& s) {
   require(is_float(type.dtype) || is_integer(type.dtype), "elements of type {} cannot be ranked", type.dtype);
   const Dims k = s.ints(1).value_or(Dims{Dim::unknown()});
   require(k.size() == 1, "k must be one integer, but is {}", s.in(1));
-  require(may_fit(0, k[0]) && may_fit(k[0], type.dim(-1)), "cannot take {} of {} elements", k[0], type.dim(-1));
+  require(may_fit(0, k[0]) && may_fit(k[0], type.dim(-1)), "cannot take {} of {} elements", k[0],
+          type.dim(-1));
   type.dims.back() = k[0].provably_nonnegative() ? k[0] : Dim::unknown();
   s.add(type);
   s.add(DType::kInt64, type.dims);
@@ -105,12 +107,19 @@ void infer_group_rows(Infer& s) {
 
 }  // namespace
 
-const OpDef GatherElements::def = {.name = "GatherElements", .infer = infer_gather_elements, .moves_only = true};
-const OpDef GatherND::def = {.name = "GatherND", .infer = infer_gather_nd, .moves_only = true};
-const OpDef ScatterElements::def = {.name = "ScatterElements", .infer = infer_scatter_elements};
-const OpDef ScatterND::def = {.name = "ScatterND", .infer = infer_scatter_nd};
+const OpDef GatherElements::def = {.name = "GatherElements",
+                                   .infer = infer_gather_elements,
+                                   .gradient = gather_elements_gradient,
+                                   .moves_only = true};
+const OpDef GatherND::def = {
+    .name = "GatherND", .infer = infer_gather_nd, .gradient = gather_nd_gradient, .moves_only = true};
+const OpDef ScatterElements::def = {
+    .name = "ScatterElements", .infer = infer_scatter_elements, .gradient = scatter_elements_gradient};
+const OpDef ScatterND::def = {
+    .name = "ScatterND", .infer = infer_scatter_nd, .gradient = scatter_nd_gradient};
 const OpDef WriteWindow::def = {.name = "WriteWindow", .infer = infer_write_window, .moves_only = true};
-const OpDef TopK::def = {.name = "TopK", .infer = infer_top_k, .shape_inputs = inputs_at(1)};
+const OpDef TopK::def = {
+    .name = "TopK", .infer = infer_top_k, .gradient = top_k_gradient, .shape_inputs = inputs_at(1)};
 const OpDef NonZero::def = {.name = "NonZero", .infer = infer_non_zero, .dynamic = true};
 const OpDef GroupRows::def = {.name = "GroupRows", .infer = infer_group_rows, .dynamic = true};
 

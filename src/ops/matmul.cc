@@ -2,6 +2,7 @@
 
 #include "ir/infer.h"
 #include "ops/elementwise.h"
+#include "ops/gradients/rules.h"
 #include "ops/shape.h"
 
 namespace sardonyx {
@@ -25,7 +26,7 @@ void infer_matmul(Infer& s) {
 
 }  // namespace
 
-const OpDef MatMul::def = {.name = "MatMul", .infer = infer_matmul};
+const OpDef MatMul::def = {.name = "MatMul", .infer = infer_matmul, .gradient = matmul_gradient};
 
 Val matmul(Val a, Val b) {
   require(a.dtype() == b.dtype(), "cannot multiply {} and {}", a.type(), b.type());

@@ -4,6 +4,7 @@
 
 #include "ir/infer.h"
 #include "ops/elementwise.h"
+#include "ops/gradients/rules.h"
 
 namespace sardonyx {
 namespace {
@@ -120,12 +121,22 @@ void infer_gather(Infer& s) {
 
 }  // namespace
 
-const OpDef Transpose::def = {.name = "Transpose", .infer = infer_transpose, .moves_only = true};
-const OpDef Concat::def = {.name = "Concat", .infer = infer_concat, .moves_only = true};
-const OpDef Slice::def = {
-    .name = "Slice", .infer = infer_slice, .shape_inputs = inputs_at(1, 2), .moves_only = true};
-const OpDef Pad::def = {.name = "Pad", .infer = infer_pad, .shape_inputs = inputs_at(1), .moves_only = true};
-const OpDef Gather::def = {.name = "Gather", .infer = infer_gather, .moves_only = true};
+const OpDef Transpose::def = {
+    .name = "Transpose", .infer = infer_transpose, .gradient = transpose_gradient, .moves_only = true};
+const OpDef Concat::def = {
+    .name = "Concat", .infer = infer_concat, .gradient = concat_gradient, .moves_only = true};
+const OpDef Slice::def = {.name = "Slice",
+                          .infer = infer_slice,
+                          .gradient = slice_gradient,
+                          .shape_inputs = inputs_at(1, 2),
+                          .moves_only = true};
+const OpDef Pad::def = {.name = "Pad",
+                        .infer = infer_pad,
+                        .gradient = pad_gradient,
+                        .shape_inputs = inputs_at(1),
+                        .moves_only = true};
+const OpDef Gather::def = {
+    .name = "Gather", .infer = infer_gather, .gradient = gather_gradient, .moves_only = true};
 
 SliceRange slice_range(const Dim& size, const Dim& start, const Dim& end, int64_t step) {
   require(step != 0, "a step must not be zero");

@@ -2,6 +2,7 @@
 
 #include "ir/infer.h"
 #include "ops/elementwise.h"
+#include "ops/gradients/rules.h"
 #include "ops/reduce.h"
 
 namespace sardonyx {
@@ -28,8 +29,9 @@ void infer_layer_norm(Infer& s) {
 
 }  // namespace
 
-const OpDef Softmax::def = {.name = "Softmax", .infer = infer_softmax};
-const OpDef LayerNorm::def = {.name = "LayerNorm", .infer = infer_layer_norm};
+const OpDef Softmax::def = {.name = "Softmax", .infer = infer_softmax, .gradient = softmax_gradient};
+const OpDef LayerNorm::def = {
+    .name = "LayerNorm", .infer = infer_layer_norm, .gradient = layer_norm_gradient};
 
 Val softmax(Val x, int axis, bool log) {
   if (x.dtype() != DType::kFloat64) return x.builder().add(Softmax{normalize_axis(axis, x.rank()), log}, {x});

@@ -1,6 +1,7 @@
 #include "ops/pool.h"
 
 #include "ir/infer.h"
+#include "ops/gradients/rules.h"
 
 namespace sardonyx {
 namespace {
@@ -21,7 +22,7 @@ void infer_pool(Infer& s) {
 
 }  // namespace
 
-const OpDef Pool::def = {.name = "Pool", .infer = infer_pool};
+const OpDef Pool::def = {.name = "Pool", .infer = infer_pool, .gradient = pool_gradient};
 
 std::string Pool::describe() const {
   static constexpr std::string_view kNames[] = {"max", "mean", "padded_mean", "sum"};

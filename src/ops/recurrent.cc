@@ -4,6 +4,7 @@
 
 #include "ops/elementwise.h"
 #include "ops/expect.h"
+#include "ops/gradients/rules.h"
 
 namespace sardonyx {
 namespace {
@@ -33,7 +34,7 @@ void infer_recurrent(Infer& s) {
 
 }  // namespace
 
-const OpDef Recurrent::def = {.name = "Recurrent", .infer = infer_recurrent};
+const OpDef Recurrent::def = {.name = "Recurrent", .infer = infer_recurrent, .gradient = recurrent_gradient};
 
 Val CellMath::activated(size_t function, Val sum) const {
   return activate(direction_.activations.at(function),

@@ -4,6 +4,7 @@
 
 #include "ir/infer.h"
 #include "ops/elementwise.h"
+#include "ops/gradients/rules.h"
 #include "ops/shape.h"
 
 namespace sardonyx {
@@ -87,11 +88,11 @@ void infer_reduce(Infer& s) {
 
 }  // namespace
 
-const OpDef Reduce::def = {.name = "Reduce", .infer = infer_reduce};
+const OpDef Reduce::def = {.name = "Reduce", .infer = infer_reduce, .gradient = reduce_gradient};
 
 const OpDef MapReduce::def = {.name = "MapReduce", .infer = infer_map_reduce};
 const OpDef ArgExtreme::def = {.name = "ArgExtreme", .infer = infer_arg_extreme};
-const OpDef Cumulate::def = {.name = "Cumulate", .infer = infer_cumulate};
+const OpDef Cumulate::def = {.name = "Cumulate", .infer = infer_cumulate, .gradient = cumulate_gradient};
 
 std::string Reduce::describe() const {
   static constexpr std::string_view kNames[] = {"sum", "mean", "product", "min", "max"};

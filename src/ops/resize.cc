@@ -5,6 +5,7 @@
 
 #include "base/scalar.h"
 #include "ir/infer.h"
+#include "ops/gradients/rules.h"
 
 namespace sardonyx {
 namespace {
@@ -72,7 +73,8 @@ void infer_resize(Infer& s) {
 
 }  // namespace
 
-const OpDef Resize::def = {.name = "Resize", .infer = infer_resize, .shape_inputs = inputs_at(1, 2, 3)};
+const OpDef Resize::def = {
+    .name = "Resize", .infer = infer_resize, .gradient = resize_gradient, .shape_inputs = inputs_at(1, 2, 3)};
 
 std::string Resize::describe() const {
   static constexpr std::string_view kNames[] = {"nearest", "linear", "cubic"};

@@ -6,6 +6,7 @@
 #include "base/scalar.h"
 #include "ir/infer.h"
 #include "ops/elementwise.h"
+#include "ops/gradients/rules.h"
 #include "ops/movement.h"
 
 namespace sardonyx {
@@ -135,14 +136,26 @@ Val regroup(Val x, SmallVector<Regroup::Run> runs) { return x.builder().add(Regr
 const OpDef Sizes::def = {.name = "Sizes", .infer = infer_sizes, .reads_only_shapes = true};
 const OpDef Reshape::def = {.name = "Reshape",
                             .infer = infer_reshape,
+                            .gradient = reshape_gradient,
                             .shape_inputs = inputs_at(1),
                             .moves_only = true,
                             .reshapes = true};
-const OpDef Regroup::def = {.name = "Regroup", .infer = infer_regroup, .moves_only = true, .reshapes = true};
-const OpDef Expand::def = {
-    .name = "Expand", .infer = infer_expand, .shape_inputs = inputs_at(1), .moves_only = true};
+const OpDef Regroup::def = {.name = "Regroup",
+                            .infer = infer_regroup,
+                            .gradient = reshape_gradient,
+                            .moves_only = true,
+                            .reshapes = true};
+const OpDef Expand::def = {.name = "Expand",
+                           .infer = infer_expand,
+                           .gradient = expand_gradient,
+                           .shape_inputs = inputs_at(1),
+                           .moves_only = true};
 const OpDef Range::def = {.name = "Range", .infer = infer_range, .shape_inputs = inputs_at(0, 1, 2)};
-const OpDef Check::def = {.name = "Check", .infer = infer_check, .shape_inputs = inputs_at(1), .moves_only = true};
+const OpDef Check::def = {.name = "Check",
+                          .infer = infer_check,
+                          .gradient = reshape_gradient,
+                          .shape_inputs = inputs_at(1),
+                          .moves_only = true};
 
 std::string Sizes::describe() const {
   std::string list;
@@ -156,7 +169,8 @@ Val checked(Val x, const Vals& amounts, std::string message) {
   std::vector<Extent> doubtful;
   for (const Val amount : amounts) {
     const std::optional<Dims>& contents = amount.var()->contents;
-    if (!contents || !std::ranges::all_of(*contents, &Dim::provably_nonnegative)) doubtful.emplace_back(amount);
+    if (!contents || !std::ranges::all_of(*contents, &Dim::provably_nonnegative))
+      doubtful.emplace_back(amount);
   }
   if (doubtful.empty()) return x;
   return x.builder().add(Check{std::move(message)}, {x, make_shape(x.builder(), doubtful)});

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ir/printer.h"
+#include "ops/batch_norm.h"
 #include "passes/passes.h"
 #include "runtime/context.h"
 
@@ -13,6 +14,7 @@ class Program::Impl {
  public:
   Impl(std::shared_ptr<Graph> source, Target wanted) : graph(std::move(source)), target(std::move(wanted)) {
     graph->prune();
+    spell_out_batch_norms(*graph);
     if (target.optimize) simplify(*graph);
     target.backends.front()->lower(*graph, target.optimize);
     graph->prune();

@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "runner.h"
+#include "trainer.h"
 
 namespace sardonyx::python {
 namespace {
@@ -154,5 +155,6 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate);
   bind_options(module);
   bind_session(module);
+  bind_trainer(module);
   bind_functions(module);
 }

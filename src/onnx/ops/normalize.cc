@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "onnx/import.h"
+#include "ops/batch_norm.h"
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 #include "ops/pool.h"
@@ -92,29 +93,25 @@ Vals import_batch_norm(Import& n) {
         "input {} must have a value for each channel of {}, but is {}", index, x.type(), v.type());
     return cast(v, real.dtype());
   };
-  Val mean = parameter(3);
-  Val spread = parameter(4);
-  Vals outputs(1);
+  const double epsilon = n.float_attr("epsilon", kEpsilon);
   if (n.opset() >= 14 ? n.flag("training_mode") : n.wants_output(1)) {
-    Axes axes = axis_range(mean.rank() + 1, x.rank());
-    axes.push_back(0);
-    const Val batch_mean = mean_keep(real, axes);
-    const double momentum = n.float_attr("momentum", 0.9F);
-    const auto advance = [&](Val& running, Val batch, size_t input) {
-      batch = squeeze(batch, axes);
-      outputs.push_back(cast(running * momentum + batch * (1 - momentum), n.input(input).dtype()));
-      running = batch;
+    // The axes that the parameters have become the channels.
+    const int rank = parameter(1).rank();
+    const auto flat = [&](size_t input) { return flatten(parameter(input), 0, rank); };
+    const Val grouped = x.rank() > 1 ? flatten(real, 1, 1 + rank) : unsqueeze(real, {1});
+    const Vals batch = n.builder().add_all(BatchNorm{epsilon}, {channels_last(grouped), flat(1), flat(2)});
+    const auto like = [&](Val value, size_t input) {
+      return cast(reshape(value, {shape_of(n.input(input))}), n.input(input).dtype());
     };
-    advance(mean, batch_mean, 3);
-    advance(spread, variance(real, batch_mean, axes), 4);
-    outputs.insert(outputs.end(), {cast(mean, x.dtype()), cast(spread, x.dtype())});
+    const double momentum = n.float_attr("momentum", 0.9F);
+    return {like(channels_first(batch[0]), 0), like(flat(3) * momentum + batch[1] * (1 - momentum), 3),
+            like(flat(4) * momentum + batch[2] * (1 - momentum), 4), like(batch[1], 3), like(batch[2], 4)};
   }
-  const Val scale = parameter(1) / sqrt(spread + n.float_attr("epsilon", kEpsilon));
-  const Val shift = parameter(2) - mean * scale;
+  const Val scale = parameter(1) / sqrt(parameter(4) + epsilon);
+  const Val shift = parameter(2) - parameter(3) * scale;
   // A convolution absorbs constants only of its own dtype.
   const Val input = scale.is_constant() && shift.is_constant() ? x : real;
-  outputs[0] = cast(scale_channels(input, scale, shift), x.dtype());
-  return outputs;
+  return {cast(scale_channels(input, scale, shift), x.dtype())};
 }
 
 /// `scale` and `bias` have a value for each channel or for each of the `groups`, which are the channels

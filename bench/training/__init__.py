@@ -1,0 +1,1 @@
+"""Times a training step (forward, backward, AdamW) beside PyTorch: `python -m bench.training`."""
