@@ -11,7 +11,9 @@ struct Pool {
   enum class Kind : uint8_t {
     kMax,         ///< Padding takes no part.
     kMean,        ///< Of the elements inside the input.
-    kPaddedMean,  ///< Counts padding as zeros, but not what `ceil_mode` adds past it.
+    /// Counts padding as zeros. What `ceil_mode` adds past it counts only on a dilated axis: ONNX's
+    /// conformance cases have it so there, and PyTorch's way elsewhere.
+    kPaddedMean,
     kSum,
   };
   /// For kMax, a second output of int64s: the place of each first maximum in the flattened channels-first

@@ -34,7 +34,9 @@ def test_max_pool(seed):
 @pytest.mark.parametrize("seed", range(40))
 def test_average_pool(seed):
     x, options = random_case(seed)
-    options["count_include_pad"] = seed // 2 % 2
+    # ONNX Runtime and the standard's cases disagree on what such windows count.
+    overhangs = options.get("ceil_mode") and max(options["dilations"]) > 1
+    options["count_include_pad"] = 0 if overhangs else seed // 2 % 2
     [y] = check_node("AveragePool", [x], run_onnxruntime, **options)
     doubles = [x.astype(np.float64)]
     check_node("AveragePool", doubles, expected=[y.astype(np.float64)], atol=1e-6, **options)
