@@ -113,7 +113,8 @@ class DenseStage final : public ConvStage {
          .weights = layout.panels(filter_.data(call), group).from(0, block.column - group * layout.outputs),
          .out = place.row(0),
          .finish = finish(call).from(block.row, block.column),
-         .out_stride = place.stride});
+         .out_stride = place.stride,
+         .finite_weights = filter_.is_known_finite()});
   }
 
   void run_winograd(const Call& call) const {
@@ -206,8 +207,8 @@ bool is_float32(const Node& node) { return node.input(0)->type.dtype == DType::k
 }  // namespace
 
 bool takes_planar(const Shape& weights, const Window& window, int64_t groups) {
-  return groups == 1 && weights[1] <= 4 && window.dilations.back() == 1 &&
-         Direct::fits_patches(weights.back());
+  const Axis x{.taps = weights.back(), .stride = window.strides.back(), .dilation = window.dilations.back()};
+  return groups == 1 && weights[1] <= 4 && Direct::fits_patches(x, 1);
 }
 
 BindStage prepare_conv_stage(Preparation& p, bool planar) {

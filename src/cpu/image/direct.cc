@@ -1,69 +1,54 @@
 #include "cpu/image/direct.h"
 
-#include "cpu/kernels/patches.h"
+#include "cpu/kernels/sparse_gemm.h"
 
 namespace sardonyx::cpu {
 namespace {
 
 // The rows and the depth of one product. Its part of the input fits the L2 cache with two panels.
-constexpr int64_t kMostRows = 108;
+constexpr int64_t kMostRows = 114;
 constexpr int64_t kMostDepth = 512;
 constexpr int64_t kMostSegments = 64;
-// Patches fit the L1 cache, if that leaves enough rows to reuse the weights.
-constexpr int64_t kPatchFloats = 4096;
-constexpr int64_t kFewestPatches = 48;
 // From this many channels on, a pixel is worth a pointer.
 constexpr int64_t kWidePixel = 8;
 
-static_assert(kMostDepth + kRunSlack <= kZeroCount);
+static_assert(kMostDepth <= kZeroCount);
 
 /// The size of the fewest equal steps, of at most `most`, that cover `count`.
 int64_t even_step(int64_t count, int64_t most, int64_t multiple = 1) {
-  return count <= most ? std::max<int64_t>(count, 1) : round_up(ceil_div(count, ceil_div(count, most)), multiple);
+  return count <= most ? std::max<int64_t>(count, 1)
+                       : round_up(ceil_div(count, ceil_div(count, most)), multiple);
 }
 
-/// Copies the part of each output's window that lies on one line, which has `room` readable floats.
-void copy_windows(const float* line, int64_t room, const Axis& x, int64_t channels, Interval outputs, float* to,
-                  int64_t stride) {
-  const int64_t length = x.taps * channels;
-  Interval quick = x.interior().within(outputs);
-  while (quick.size() > 0 && x.start(quick.last - 1) * channels + length + kRunSlack > room) --quick.last;
-  if (quick.size() > 0) {
-    copy_runs(line + x.start(quick.first) * channels, x.stride * channels, length, quick.size(),
-              to + (quick.first - outputs.first) * stride, stride);
-  }
-  for (const Interval edge : {Interval{outputs.first, quick.first}, Interval{quick.last, outputs.last}}) {
-    for (int64_t output = edge.first; output < edge.last; ++output) {
-      float* run = to + (output - outputs.first) * stride;
-      for (int64_t i = 0, place = x.start(output) * channels; i < length; ++i, ++place)
-        run[i] = place >= 0 && place < x.input * channels ? line[place] : 0;
-    }
-  }
+/// Copies the floats at `places` of a line of `size`, with zeros for those outside it.
+void copy_padded(const float* line, int64_t size, Interval places, float* to) {
+  const Interval inside = Interval{0, size}.within(places);
+  to = std::fill_n(to, inside.first - places.first, 0.0F);
+  if (inside.size() > 0) to = std::copy_n(line + inside.first, inside.size(), to);
+  std::fill_n(to, places.last - inside.last, 0.0F);
 }
 
 }  // namespace
 
-bool Direct::fits_patches(int64_t run_length) { return run_length > 0 && run_length <= kMostDepth; }
+bool Direct::fits_patches(const Axis& x, int64_t channels) {
+  return x.dilation == 1 && x.stride <= x.taps && channels > 0 && x.taps <= kMostDepth / channels;
+}
 
 Direct::Direct(Binding& binding, const Geometry& largest, const FilterLayout& layout)
-    : inputs_(layout.inputs), most_rows_(kMostRows) {
-  const Axis& x = largest.x();
+    : inputs_(layout.inputs) {
   if (layout.kind == FilterLayout::Kind::kPlanarPanels) {
     rows_ = Rows::kPlanarPatches;
   } else if (largest.is_pointwise()) {
     rows_ = Rows::kPointwise;
     return;
-  } else if (layout.groups == 1 && inputs_ < kWidePixel && x.dilation == 1 && fits_patches(x.taps * inputs_)) {
+  } else if (layout.groups == 1 && inputs_ < kWidePixel && fits_patches(largest.x(), inputs_)) {
     rows_ = Rows::kPatches;
   }
   sources_ = {binding, largest.most_sources()};
-  if (rows_ == Rows::kSegments) {
-    table_ = {binding, kMostRows * std::min(kMostSegments, largest.taps())};
-  } else {
-    const int64_t stride = std::min(layout.depth(), kMostDepth) + kRunSlack;
-    most_rows_ = std::clamp(kPatchFloats / stride / kTileRows * kTileRows, kFewestPatches, kMostRows);
-    patches_ = {binding, most_rows_ * stride};
-  }
+  table_ = {binding, kMostRows * std::min(kMostSegments, largest.taps())};
+  if (rows_ == Rows::kSegments) return;
+  patches_ = {binding, kMostRows * std::min(layout.depth(), kMostDepth)};
+  offsets_ = {binding, kMostDepth};
 }
 
 const char* Direct::name() const {
@@ -72,7 +57,7 @@ const char* Direct::name() const {
 }
 
 void Direct::operator()(const Call& call, int worker, const Job& job) const {
-  const int64_t step = even_step(job.pixels.size(), most_rows_, kTileRows);
+  const int64_t step = even_step(job.pixels.size(), kMostRows, kTileRows);
   for (int64_t first = job.pixels.first; first < job.pixels.last; first += step)
     multiply(call, worker, job, {first, std::min(first + step, job.pixels.last)});
 }
@@ -96,7 +81,7 @@ void Direct::multiply(const Call& call, int worker, const Job& job, Interval pix
     if (done == depth) product.finish = job.finish.from(row, 0);
     product.next_b = done < depth ? job.weights.data + done * job.weights.row_stride
                                   : job.weights.from(0, round_up(job.columns, job.weights.row_stride)).data;
-    gemm(product);
+    job.finite_weights ? gemm_skipping_zeros(product) : gemm(product);
   };
   if (depth == 0) {
     product.a = kZeros;
@@ -107,11 +92,11 @@ void Direct::multiply(const Call& call, int worker, const Job& job, Interval pix
     const int64_t length = g.x().taps * (rows_ == Rows::kPatches ? inputs_ : 1);
     const int64_t count = depth / length;
     const int64_t step = even_step(count, kMostDepth / length);
-    product.a = patches_(call, worker);
-    product.a_stride = step * length + kRunSlack;
+    product.a_segments = table_(call, worker);
+    product.a_offsets = offsets_(call, worker);
     for (int64_t first = 0; first < count; first += step) {
       const Interval runs{first, std::min(first + step, count)};
-      copy_patches(job, pixels, runs, sources_(call, worker), patches_(call, worker), product.a_stride);
+      lay_out_patches(call, worker, job, pixels, runs);
       add_step(1, runs.size() * length);
     }
     return;
@@ -125,7 +110,8 @@ void Direct::multiply(const Call& call, int worker, const Job& job, Interval pix
     for (int64_t input = 0; input < inputs_; input += input_step) {
       const int64_t channel = job.group * inputs_ + input;
       if (rows_ == Rows::kPointwise) {
-        product.a = reinterpret_cast<const float*>(job.input.data) + (pixels.first - job.input.first * g.x().input) * g.channels + channel;
+        product.a = reinterpret_cast<const float*>(job.input.data) +
+                    (pixels.first - job.input.first * g.x().input) * g.channels + channel;
         product.a_stride = g.channels;
       } else {
         point_at_segments(job, pixels, some, channel, sources_(call, worker), table_(call, worker));
@@ -136,8 +122,8 @@ void Direct::multiply(const Call& call, int worker, const Job& job, Interval pix
   }
 }
 
-void Direct::point_at_segments(const Job& job, Interval pixels, Interval taps, int64_t channel, SourceLine* room,
-                               const float** table) const {
+void Direct::point_at_segments(const Job& job, Interval pixels, Interval taps, int64_t channel,
+                               SourceLine* room, const float** table) const {
   const Geometry& g = job.geometry;
   const Axis& x = g.x();
   const int64_t segments = taps.size();
@@ -158,39 +144,44 @@ void Direct::point_at_segments(const Job& job, Interval pixels, Interval taps, i
   });
 }
 
-void Direct::copy_patches(const Job& job, Interval pixels, Interval runs, SourceLine* room, float* patches,
-                          int64_t stride) const {
+// A run is the part of a window that lies on one input line, or in planar input on one line of one channel.
+// Each run has a strip of the buffer, which holds its input for one output line after another.
+void Direct::lay_out_patches(const Call& call, int worker, const Job& job, Interval pixels,
+                             Interval runs) const {
   const Geometry& g = job.geometry;
   const Axis& x = g.x();
   const bool planar = rows_ == Rows::kPlanarPatches;
   const int64_t channels = planar ? 1 : inputs_;
-  const int64_t length = x.taps * channels;
   const int64_t line_taps = g.line_taps();
-  const int64_t image_lines = g.input_lines() / g.batch;
-  const int64_t lines_out = g.output_lines() / g.batch;
-  const auto* input = reinterpret_cast<const float*>(job.input.data);
-  const int64_t input_size = g.input_lines() * g.line_size();
+  const int64_t lines = (pixels.last - 1) / x.output - pixels.first / x.output + 1;
+  const int64_t strip_size = (pixels.size() * x.stride + lines * (x.taps - x.stride)) * channels;
+  int32_t* offset = offsets_(call, worker);
+  for (int64_t run = 0; run < runs.size(); ++run) {
+    for (int64_t i = 0; i < x.taps * channels; ++i) *offset++ = static_cast<int32_t>(run * strip_size + i);
+  }
 
-  g.for_each_line(pixels, [&](int64_t line, Interval outputs, int64_t done) {
-    const std::span<const SourceLine> sources = g.sources(line, job.input, room);
-    // Each earlier image has as many planes of lines as it has channels.
-    const int64_t skipped = planar ? line / lines_out * image_lines * (inputs_ - 1) : 0;
-    int64_t plane = runs.first / line_taps;
+  const int64_t plane_lines = g.input_lines() / g.batch;
+  const float** row = table_(call, worker);
+  float* start = patches_(call, worker);
+  g.for_each_line(pixels, [&](int64_t line, Interval outputs, int64_t /*done*/) {
+    for (int64_t i = 0; i < outputs.size(); ++i) *row++ = start + i * x.stride * channels;
+    const Interval places{x.start(outputs.first) * channels, (x.start(outputs.last - 1) + x.taps) * channels};
+    const std::span<const SourceLine> sources = g.sources(line, job.input, sources_(call, worker));
+    // The lines of earlier images count once for each channel.
+    const int64_t skipped = planar ? line / (g.output_lines() / g.batch) * (inputs_ - 1) : 0;
+    int64_t plane = skipped + runs.first / line_taps;
     int64_t tap = runs.first % line_taps;
-    for (int64_t run = runs.first; run < runs.last; ++run) {
-      float* to = patches + done * stride + (run - runs.first) * length;
+    for (int64_t run = 0; run < runs.size(); ++run) {
       const auto source = std::ranges::lower_bound(sources, tap, {}, &SourceLine::tap);
-      if (source == sources.end() || source->tap != tap) {
-        copy_runs(kZeros, 0, length, outputs.size(), to, stride);
-      } else {
-        const int64_t start = (source->line + skipped + plane * image_lines) * x.input * channels;
-        copy_windows(input + start, input_size - start, x, channels, outputs, to, stride);
-      }
-      if (++tap == line_taps) {
-        tap = 0;
-        ++plane;
-      }
+      const int64_t size = source != sources.end() && source->tap == tap ? x.input * channels : 0;
+      const int64_t first = size > 0 ? (source->line + plane * plane_lines) * size : 0;
+      copy_padded(reinterpret_cast<const float*>(job.input.data) + first, size, places,
+                  start + run * strip_size);
+      if (++tap < line_taps) continue;
+      tap = 0;
+      ++plane;
     }
+    start += places.size();
   });
 }
 

@@ -6,7 +6,8 @@
 //
 //   pointwise   each is an input pixel, where it lies
 //   segments    each is a list of pointers, one for each tap, to an input pixel or to zeros
-//   patches     each is copied together, where pixels have too few channels to be worth a pointer
+//   patches     where pixels have too few channels to be worth a pointer, the lines under the rows are
+//               copied with their padding, and one list of offsets finds every row's taps in them
 
 #include "cpu/image/filter.h"
 #include "cpu/image/geometry.h"
@@ -26,10 +27,11 @@ class Direct {
     float* out;
     Finish finish;
     int64_t out_stride;
+    bool finite_weights;
   };
 
-  /// Whether windows with this many floats side by side can be made into patches.
-  static bool fits_patches(int64_t run_length);
+  /// Whether a window can be read as patches, by its last axis.
+  static bool fits_patches(const Axis& x, int64_t channels);
 
   /// Jobs may have geometries with fewer taps than `largest`, except where that is pointwise.
   Direct(Binding& binding, const Geometry& largest, const FilterLayout& layout);
@@ -43,15 +45,15 @@ class Direct {
   void multiply(const Call& call, int worker, const Job& job, Interval pixels) const;
   void point_at_segments(const Job& job, Interval pixels, Interval taps, int64_t channel, SourceLine* room,
                          const float** table) const;
-  void copy_patches(const Job& job, Interval pixels, Interval runs, SourceLine* room, float* patches,
-                    int64_t stride) const;
+  void lay_out_patches(const Call& call, int worker, const Job& job, Interval pixels, Interval runs) const;
 
   Rows rows_ = Rows::kSegments;
   int64_t inputs_;
-  int64_t most_rows_;
+
   WorkerArray<SourceLine> sources_;
   WorkerArray<const float*> table_;
   WorkerArray<float> patches_;
+  WorkerArray<int32_t> offsets_;
 };
 
 }  // namespace sardonyx::cpu

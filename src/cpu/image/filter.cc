@@ -1,5 +1,6 @@
 #include "cpu/image/filter.h"
 
+#include <bit>
 #include <cmath>
 
 namespace sardonyx::cpu {
@@ -14,20 +15,31 @@ bool any_fraction(const float* values, int64_t count) {
   return std::any_of(values, values + count, [](float value) { return value != std::trunc(value); });
 }
 
+bool all_finite(const float* values, int64_t count) {
+  // Only the highest exponent carries into the sign bit. Compilers vectorize this form.
+  uint32_t carries = 0;
+  for (int64_t i = 0; i < count; ++i)
+    carries |= (std::bit_cast<uint32_t>(values[i]) & 0x7F800000) + 0x00800000;
+  return carries >> 31 == 0;
+}
+
 /// Packs weights in pieces of some outputs by some inputs, which do not depend on each other.
 class Packer {
  public:
   /// Gives `count` source elements from `first` on: where they lie, or read into `room`.
   using Read = FunctionRef<const float*(int64_t first, int64_t count, float* room)>;
 
-  explicit Packer(const FilterLayout& layout) : layout_(layout), lanes_(layout.kind == FilterLayout::Kind::kLanes) {
+  explicit Packer(const FilterLayout& layout)
+      : layout_(layout), lanes_(layout.kind == FilterLayout::Kind::kLanes) {
     if (layout.size() == 0) return;
     width_ = lanes_ ? layout.lane_groups().lanes() : panel_width();
     outputs_ = lanes_ ? layout.groups * layout.outputs : layout.outputs;
     const bool splits = !lanes_ && width_ * layout.depth() > 2 * kPieceFloats;
-    piece_inputs_ = splits ? std::clamp<int64_t>(2 * kPieceFloats / width_ / layout.taps, 1, layout.inputs) : layout.inputs;
-    piece_outputs_ = std::min(round_up(outputs_, width_),
-                              std::max<int64_t>(1, kPieceFloats / (width_ * piece_inputs_ * layout.taps)) * width_);
+    piece_inputs_ = splits ? std::clamp<int64_t>(2 * kPieceFloats / width_ / layout.taps, 1, layout.inputs)
+                           : layout.inputs;
+    piece_outputs_ =
+        std::min(round_up(outputs_, width_),
+                 std::max<int64_t>(1, kPieceFloats / (width_ * piece_inputs_ * layout.taps)) * width_);
     down_ = ceil_div(layout.inputs, piece_inputs_);
     across_ = ceil_div(outputs_, piece_outputs_);
   }
@@ -78,7 +90,8 @@ class Packer {
         const int64_t first = ((group * layout_.inputs + inputs.first + i) * outputs_ + outputs.first) * taps;
         const float* from = read(first, outputs.size() * taps, row);
         for (int64_t o = 0; o < outputs.size(); ++o) {
-          for (int64_t t = 0; t < taps; ++t) room[o * depth + i * taps + layout_.tap_places[t]] = from[o * taps + t];
+          for (int64_t t = 0; t < taps; ++t)
+            room[o * depth + i * taps + layout_.tap_places[t]] = from[o * taps + t];
         }
       }
       return room;
@@ -145,7 +158,9 @@ class Packer {
   int64_t across_ = 0;
 };
 
-size_t bytes_of(int64_t floats) { return static_cast<size_t>(checked_mul(std::max<int64_t>(floats, 1), sizeof(float))); }
+size_t bytes_of(int64_t floats) {
+  return static_cast<size_t>(checked_mul(std::max<int64_t>(floats, 1), sizeof(float)));
+}
 
 }  // namespace
 
@@ -171,15 +186,18 @@ FilterPlan::FilterPlan(Preparation& preparation, std::function<FilterLayout(cons
     const auto buffer = std::make_unique_for_overwrite<float[]>(static_cast<size_t>(packer.buffer_size()));
     const auto read = [&](int64_t first, int64_t count, float* room) -> const float* {
       weights->read(first, count, room);
+      if (!all_finite(room, count)) packed->is_finite = false;
       return room;
     };
     const float* factors = scale != nullptr ? scale->tensor().elements<const float>().data() : nullptr;
+    if (factors != nullptr && piece == 0 && !all_finite(factors, scale->size())) packed->is_finite = false;
     if (packer.pack(piece, read, factors, static_cast<float*>(packed->memory.get()), buffer.get()))
       packed->has_fractions = true;
   });
 }
 
-Filter::Filter(const FilterPlan& plan, Binding& binding) : constant_(plan.packed_.get()), has_scale_(binding.has(3)) {
+Filter::Filter(const FilterPlan& plan, Binding& binding)
+    : constant_(plan.packed_.get()), has_scale_(binding.has(3)) {
   if (constant_ != nullptr) return;
   layout_ = plan.describe_(binding.in(1).shape);
   packed_ = binding.scratch(bytes_of(layout_.size()));
@@ -189,7 +207,9 @@ Filter::Filter(const FilterPlan& plan, Binding& binding) : constant_(plan.packed
 bool Filter::load(const Call& call) const {
   if (constant_ != nullptr) return constant_->has_fractions;
   const Packer packer(layout_);
-  const auto read = [&](int64_t first, int64_t /*count*/, float* /*room*/) { return call.in<float>(1) + first; };
+  const auto read = [&](int64_t first, int64_t /*count*/, float* /*room*/) {
+    return call.in<float>(1) + first;
+  };
   std::atomic<bool> has_fractions{false};
   call.team.for_each(packer.pieces(), [&](int64_t piece, int worker) {
     if (packer.pack(piece, read, has_scale_ ? call.in<float>(3) : nullptr, call.scratch<float>(packed_),

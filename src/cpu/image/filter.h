@@ -50,6 +50,7 @@ class FilterPlan {
     FilterLayout layout;
     std::shared_ptr<void> memory;
     std::atomic<bool> has_fractions{false};
+    std::atomic<bool> is_finite{true};
   };
 
   std::function<FilterLayout(const Shape&)> describe_;
@@ -64,8 +65,10 @@ class Filter {
   const FilterLayout& layout() const { return constant_ != nullptr ? constant_->layout : layout_; }
   /// Packs weights that are not constant, outside any task. Returns whether any weight is not an integer.
   bool load(const Call& call) const;
+  bool is_known_finite() const { return constant_ != nullptr && constant_->is_finite; }
   const float* data(const Call& call) const {
-    return constant_ != nullptr ? static_cast<const float*>(constant_->memory.get()) : call.scratch<float>(packed_);
+    return constant_ != nullptr ? static_cast<const float*>(constant_->memory.get())
+                                : call.scratch<float>(packed_);
   }
 
  private:

@@ -58,6 +58,7 @@ class PoolStage final : public Stage {
   double counted_taps(const Axis& axis, int64_t output) const {
     if (kind_ == Pool::Kind::kMean) return static_cast<double>(axis.taps_inside(output).size());
     if (kind_ != Pool::Kind::kPaddedMean) return 1;
+    if (axis.dilation > 1) return static_cast<double>(axis.taps);
     const Interval padded =
         steps_inside(output * axis.stride, axis.dilation, axis.before + axis.input + axis.after);
     return static_cast<double>(std::min(padded.last, axis.taps));

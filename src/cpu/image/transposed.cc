@@ -15,11 +15,14 @@ namespace {
 /// The taps of one axis fall into classes, k modulo `period`, each of which serves one phase. They are
 /// stored class by class, and backward within a class, which is the order of the inputs that they meet.
 struct TapClasses {
-  TapClasses(int64_t count, int64_t stride, int64_t dilation) : taps(count), period(stride / std::gcd(stride, dilation)) {}
+  TapClasses(int64_t count, int64_t stride, int64_t dilation)
+      : taps(count), period(stride / std::gcd(stride, dilation)) {}
 
   int64_t size(int64_t tap_class) const { return ceil_div(taps - tap_class, period); }
   /// The taps in the classes before it.
-  int64_t before(int64_t tap_class) const { return taps / period * tap_class + std::min(taps % period, tap_class); }
+  int64_t before(int64_t tap_class) const {
+    return taps / period * tap_class + std::min(taps % period, tap_class);
+  }
 
   int64_t taps;
   int64_t period;
@@ -55,8 +58,9 @@ class Transposed {
         direct_(b, largest_phase(), filter_.layout()),
         blocks_(product_sizes(), b.threads(), false),
         block_(b, blocks_.most_rows() * filter_.layout().outputs),
- sources_(b, largest_phase().most_sources()) {
-    b.report("transposed", 2.0 * static_cast<double>(b.in(0).size) * static_cast<double>(b.in(1).size_between(1, b.in(1).rank())));
+        sources_(b, largest_phase().most_sources()) {
+    b.report("transposed", 2.0 * static_cast<double>(b.in(0).size) *
+                               static_cast<double>(b.in(1).size_between(1, b.in(1).rank())));
   }
 
   void operator()(const Call& call) const {
@@ -84,7 +88,8 @@ class Transposed {
   Geometry largest_phase() const {
     Geometry g = whole_;
     for (Axis& axis : g.axes) {
-      const bool tiles = axis.taps == axis.stride && axis.dilation == 1 && axis.before == 0 && axis.after == 0 && axis.output == axis.input * axis.stride;
+      const bool tiles = axis.taps == axis.stride && axis.dilation == 1 && axis.before == 0 &&
+                         axis.after == 0 && axis.output == axis.input * axis.stride;
       axis.output = ceil_div(axis.output, axis.stride);
       axis.taps = TapClasses(axis.taps, axis.stride, axis.dilation).size(0);
       axis.dilation /= std::gcd(axis.stride, axis.dilation);
@@ -98,7 +103,7 @@ class Transposed {
     const Geometry g = largest_phase();
     const FilterLayout& layout = filter_.layout();
     if (is_depthwise()) return {1, g.output_pixels(), 1, g.taps() * columns_};
- return {layout.groups, g.output_pixels(), layout.outputs, g.taps() * layout.inputs};
+    return {layout.groups, g.output_pixels(), layout.outputs, g.taps() * layout.inputs};
   }
 
   struct Phase {
@@ -144,7 +149,8 @@ class Transposed {
 
   void run_block(const Call& call, int worker, int64_t phase_index, int64_t group, const Block& block) const {
     const Phase phase = phase_at(phase_index);
-    const Interval pixels = Interval{block.row, block.row + block.rows}.within({0, phase.geometry.output_pixels()});
+    const Interval pixels =
+        Interval{block.row, block.row + block.rows}.within({0, phase.geometry.output_pixels()});
     if (pixels.size() == 0) return;
     Finish finish = epilogue_.finish(call);
     if (has_bias_) finish.bias = call.in<float>(2);
@@ -158,24 +164,29 @@ class Transposed {
              .pixels = pixels,
              .group = group,
              .columns = block.columns,
-             .weights = layout.panels(filter_.data(call), group).from(phase.first_tap * layout.inputs, block.column),
+             .weights =
+                 layout.panels(filter_.data(call), group).from(phase.first_tap * layout.inputs, block.column),
              .out = block_(call, worker),
              .finish = finish.from(0, column),
-             .out_stride = block.columns});
+             .out_stride = block.columns,
+             .finite_weights = filter_.is_known_finite()});
 
     const int64_t stride = whole_.x().stride;
     CopyBlock copy{.width = block.columns * kFloat,
-                   .columns = {pixels.size(), block.columns * kFloat, std::min(stride, whole_.x().output) * columns_ * kFloat}};
+                   .columns = {pixels.size(), block.columns * kFloat,
+                               std::min(stride, whole_.x().output) * columns_ * kFloat}};
     const BlockCopier copier = block_copier(copy);
     phase.geometry.for_each_line(pixels, [&](int64_t line, Interval outputs, int64_t done) {
-      float* to = epilogue_.sums(call) + (line_start(phase, line) + outputs.first * stride) * columns_ + column;
+      float* to =
+          epilogue_.sums(call) + (line_start(phase, line) + outputs.first * stride) * columns_ + column;
       copy.columns.size = outputs.size();
       copier(copy, reinterpret_cast<const std::byte*>(block_(call, worker) + done * block.columns),
              reinterpret_cast<std::byte*>(to));
     });
   }
 
-  void run_depthwise(const Call& call, int worker, const Phase& phase, Interval pixels, const Finish& finish) const {
+  void run_depthwise(const Call& call, int worker, const Phase& phase, Interval pixels,
+                     const Finish& finish) const {
     const FlushDenormals flush;
     const LaneGroups groups = filter_.layout().lane_groups();
     const int64_t stride = std::min(whole_.x().stride, whole_.x().output);
@@ -212,12 +223,14 @@ FilterLayout transposed_layout(const ConvTranspose& op, const Shape& weights) {
                       .inputs = weights[0] / op.groups,
                       .outputs = weights[1],
                       .taps = element_count(std::span(weights).subspan(2))};
-  if (layout.groups > 1 && layout.inputs == 1 && layout.outputs == 1) layout.kind = FilterLayout::Kind::kLanes;
+  if (layout.groups > 1 && layout.inputs == 1 && layout.outputs == 1)
+    layout.kind = FilterLayout::Kind::kLanes;
   for (int64_t tap = 0; layout.size() > 0 && tap < layout.taps; ++tap) {
     TapPlace place(layout.taps);
     for (int i = 0; i < op.window.rank(); ++i) {
       const int64_t taps = weights[i + 2];
-      place.enter({taps, op.window.strides[i], op.window.dilations[i]}, tap / (place.inner_taps / taps) % taps);
+      place.enter({taps, op.window.strides[i], op.window.dilations[i]},
+                  tap / (place.inner_taps / taps) % taps);
     }
     layout.tap_places.push_back(place.phase_start + place.within);
   }
@@ -231,14 +244,17 @@ Geometry transposed_geometry(const Binding& b) {
     const int64_t input = b.in(0).dim(i + 1);
     const int64_t taps = b.in(1).dim(i + 2);
     const auto [before, after, output] = spread(op, i, input, taps);
-    g.axes.push_back({input, output.value(), taps, op.window.strides[i], op.window.dilations[i], before.value(), after.value()});
+    g.axes.push_back({input, output.value(), taps, op.window.strides[i], op.window.dilations[i],
+                      before.value(), after.value()});
   }
   return g;
 }
 
 Kernel prepare_transposed(Preparation& p) {
-  const FilterPlan filter(p, [op = p.attrs<ConvTranspose>()](const Shape& weights) { return transposed_layout(op, weights); });
-  return {.bind = [filter, plan = EpiloguePlan(p)](Binding& b) -> Step { return Transposed(b, filter, plan); }};
+  const FilterPlan filter(
+      p, [op = p.attrs<ConvTranspose>()](const Shape& weights) { return transposed_layout(op, weights); });
+  return {
+      .bind = [filter, plan = EpiloguePlan(p)](Binding& b) -> Step { return Transposed(b, filter, plan); }};
 }
 
 }  // namespace sardonyx::cpu

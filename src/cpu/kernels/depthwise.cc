@@ -112,8 +112,8 @@ HWY_NOINLINE void run_pixels(const DepthwiseLine& line, int64_t first) {
   for (int64_t next = channels.first; next < channels.last; next += kWide, weights += vector_size) {
     const int64_t channel = std::min(next, channels.last - kWide);
     Fetch fetch(line.groups, channel);
- fetch.first -= line.held.first;
- const int64_t column = channel - channels.first;
+    fetch.first -= line.held.first;
+    const int64_t column = channel - channels.first;
     const V bias = finish.bias != nullptr ? hn::LoadU(d, finish.bias + column) : hn::Zero(d);
     V sums[kPixels];
     SARDONYX_UNROLLED for (int p = 0; p < kPixels; ++p) sums[p] = bias;
@@ -133,11 +133,7 @@ HWY_NOINLINE void run_pixels(const DepthwiseLine& line, int64_t first) {
         sums[p] = hn::Add(sums[p], hn::LoadU(d, finish.residual + p * finish.residual_stride + column));
       }
     }
-    if (clamps) {
-      const V low = hn::Set(d, finish.low);
-      const V high = hn::Set(d, finish.high);
-      SARDONYX_UNROLLED for (int p = 0; p < kPixels; ++p) sums[p] = vec::clamp(sums[p], low, high);
-    }
+    if (clamps) clamp_all(finish.low, finish.high, sums);
     float* to = out + column;
     SARDONYX_UNROLLED for (int p = 0; p < kPixels; ++p, to += out_step) hn::StoreU(sums[p], d, to);
   }

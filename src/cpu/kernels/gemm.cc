@@ -24,8 +24,9 @@ constexpr int kUnroll = 4;
 // In each unrolled round: enough to fetch a whole panel in the time of two tiles.
 constexpr int kPrefetches = std::max<int>(1, kUnroll* kWidth * sizeof(float) / kLineBytes / 2);
 
-// How B lies. A stride that is known at compile time saves a few per cent.
-enum class Form : uint8_t { kStrided, kPacked, kFloat16, kBFloat16 };
+// How B lies. A stride that is known at compile time saves a few per cent. kGathered is kPacked, with
+// `a_offsets`.
+enum class Form : uint8_t { kStrided, kPacked, kGathered, kFloat16, kBFloat16 };
 
 constexpr bool is_narrow(Form form) { return form >= Form::kFloat16; }
 constexpr int64_t floats_per_row(Form form) { return is_narrow(form) ? kWidth / 2 : kWidth; }
@@ -43,15 +44,6 @@ struct Strip {
   uintptr_t prefetch;  // no pointer, as it may run off the end
   uintptr_t prefetch_step;
 };
-
-template <int kRows, int kVectors>
-HWY_INLINE void clamp(float lowest, float highest, Vector (&sums)[kRows][kVectors]) {
-  const Vector low = hn::Set(Floats(), lowest);
-  const Vector high = hn::Set(Floats(), highest);
-  SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) {
-    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) sums[r][v] = vec::clamp(sums[r][v], low, high);
-  }
-}
 
 template <int kRows, int kVectors>
 HWY_INLINE void prefetch_tile(const float* corner, int64_t stride) {
@@ -107,6 +99,9 @@ void run_strip(const Gemm& g, const Strip& strip) {
   const float* next_row = indirect ? nullptr : g.a + strip.row * g.a_stride;
   const float* residual = finish.residual;
   float* c = strip.c;
+  const auto place_of = [offsets = g.a_offsets](int64_t k) -> int64_t {
+    return kForm == Form::kGathered ? offsets[k] : k;
+  };
 
   for (int64_t tiles = strip.tiles; tiles > 0; --tiles) {
     Vector sums[kRows][kVectors];
@@ -136,11 +131,11 @@ void run_strip(const Gemm& g, const Strip& strip) {
           __builtin_prefetch(reinterpret_cast<const void*>(prefetch), 0, 2);
         }
         SARDONYX_UNROLLED for (int i = 0; i < kUnroll; ++i, b += b_stride) {
-          add_row<kForm>(a, k + i, b, panel_stride, sums);
+          add_row<kForm>(a, place_of(k + i), b, panel_stride, sums);
         }
       }
       _Pragma("GCC unroll 1") for (; k < depth; ++k, b += b_stride)
-          add_row<kForm>(a, k, b, panel_stride, sums);
+          add_row<kForm>(a, place_of(k), b, panel_stride, sums);
     }
     if (indirect) table += (kRows - 1) * g.segments;
 
@@ -149,7 +144,7 @@ void run_strip(const Gemm& g, const Strip& strip) {
       add_matrix(residual, finish.residual_stride, sums);
       residual += kRows * finish.residual_stride;
     }
-    if (clamps) clamp(finish.low, finish.high, sums);
+    if (clamps) clamp_all(finish.low, finish.high, sums);
     const int64_t c_stride = strip.c_stride;
     SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r, c = opaque(c + c_stride)) {
       SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[r][v], d, c + v * kLanes);
@@ -169,7 +164,7 @@ template <Form kForm, int kVectors = kPanelVectors>
 RunStrip strip_of(int64_t rows, int64_t columns) {
   if constexpr (kVectors > 1 && !is_narrow(kForm)) {
     if (columns <= int64_t{kVectors - 1} * kLanes)
-      return strip_of<Form::kStrided, kVectors - 1>(rows, columns);
+      return strip_of < kForm == Form::kGathered ? kForm : Form::kStrided, kVectors - 1 > (rows, columns);
   }
   return kStrips<kForm, kVectors>[static_cast<size_t>(rows - 1)];
 }
@@ -230,8 +225,10 @@ int64_t run_wide_tiles(const Gemm& g) {
 template <Form kForm>
 void multiply_by(const Gemm& g) {
   int64_t column = 0;
-  if (g.rows == 1) column = run_wide_tiles<kForm, 1, 8>(g);
-  if (g.rows == 2) column = run_wide_tiles<kForm, 2, 4>(g);
+  if constexpr (kForm != Form::kGathered) {
+    if (g.rows == 1) column = run_wide_tiles<kForm, 1, 8>(g);
+    if (g.rows == 2) column = run_wide_tiles<kForm, 2, 4>(g);
+  }
   if (column == g.columns) return;
 
   // Tiles differ by at most one row, since a last one of one or two rows would wait on its own sums.
@@ -270,6 +267,7 @@ void multiply_in_any_form(const Gemm& g) {
     if (g.b.dtype == DType::kFloat16) return multiply_by<Form::kFloat16>(g);
     if (g.b.dtype == DType::kBFloat16) return multiply_by<Form::kBFloat16>(g);
   }
+  if (g.a_offsets != nullptr) return multiply_by<Form::kGathered>(g);
   g.b.row_stride == kWidth ? multiply_by<Form::kPacked>(g) : multiply_by<Form::kStrided>(g);
 }
 

@@ -97,6 +97,8 @@ struct Gemm {
   /// `a_segments[r * segments + s]`. A convolution points these at its window's pixels, or at zeros.
   const float* const* a_segments = nullptr;
   int64_t segments = 1;
+  /// If set, element k of a segment lies `a_offsets[k]` from its start. B must then be packed float32.
+  const int32_t* a_offsets = nullptr;
 
   Panels b;  ///< Of `segments * depth` rows.
 

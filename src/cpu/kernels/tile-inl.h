@@ -58,6 +58,21 @@ HWY_INLINE void add_matrix(const float* from, int64_t stride, Vector (&sums)[kRo
   }
 }
 
+/// A maximum takes the same unit as a multiply-add, so a Relu goes without its upper bound.
+template <class V, int kCount>
+HWY_INLINE void clamp_all(float lowest, float highest, V (&sums)[kCount]) {
+  const V low = vec::constant<V>(lowest);
+  SARDONYX_UNROLLED for (V& sum : sums) sum = vec::at_least(sum, low);
+  if (highest == vec::kInfinity) return;
+  const V high = vec::constant<V>(highest);
+  SARDONYX_UNROLLED for (V& sum : sums) sum = vec::at_most(sum, high);
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void clamp_all(float lowest, float highest, Vector (&sums)[kRows][kVectors]) {
+  SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) clamp_all(lowest, highest, sums[r]);
+}
+
 }  // namespace sardonyx::cpu::HWY_NAMESPACE::tile
 HWY_AFTER_NAMESPACE();
 
