@@ -38,6 +38,13 @@ KernelTable all_kernels() {
       control_kernels(), sequence_kernels(),
 
       // Classical models, text and quantization
+      tree_kernels(),
+      tabular_kernels(),
+      text_kernels(),
+      ngram_kernels(),
+      sample_kernels(),
+      box_kernels(),
+      fold_blocks_kernels(),
   };
   KernelTable table;
   for (const KernelTable& family : families) table.insert(table.end(), family.begin(), family.end());

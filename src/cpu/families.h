@@ -45,5 +45,12 @@ KernelTable control_kernels();
 KernelTable sequence_kernels();
 
 // Classical models, text and quantization
+KernelTable tree_kernels();
+KernelTable tabular_kernels();
+KernelTable text_kernels();
+KernelTable ngram_kernels();
+KernelTable sample_kernels();
+KernelTable box_kernels();
+KernelTable fold_blocks_kernels();
 
 }  // namespace sardonyx::cpu

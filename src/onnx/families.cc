@@ -27,6 +27,12 @@ const std::vector<Family>& all_families() {
       constant_family(), control_family(), sequence_family(),
 
       // Classical models, text and quantization
+      tree_operators(),
+      linear_model_operators(),
+      feature_operators(),
+      text_operators(),
+      tokenizer_operators(),
+      sampling_operators(),
   };
   return families;
 }

@@ -42,5 +42,11 @@ Family control_family();
 Family sequence_family();
 
 // Classical models, text and quantization
+Family tree_operators();
+Family linear_model_operators();
+Family feature_operators();
+Family text_operators();
+Family tokenizer_operators();
+Family sampling_operators();
 
 }  // namespace sardonyx::onnx

@@ -4,12 +4,15 @@ namespace sardonyx::onnx {
 
 Window window_attrs(const Import& n, Val x) {
   require(x.rank() >= 3, "expected an input with a batch, channels and spatial axes, got {}", x.type());
-  Window window = Window::plain(x.rank() - 2);
+  return window_attrs(n, x.rank() - 2);
+}
+
+Window window_attrs(const Import& n, int rank) {
+  Window window = Window::plain(rank);
   const auto read = [&](std::string_view name, Shape& values) {
     const Shape given = n.ints_attr(name);
     if (given.empty()) return;
-    require(given.size() == values.size(), "expected {} {} for the input {}, got {}", values.size(), name,
-            x.dims(), given);
+    require(given.size() == values.size(), "expected {} {} for {} spatial axes, got {}", values.size(), name, rank, given);
     values = given;
   };
   read("strides", window.strides);

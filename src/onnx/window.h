@@ -7,5 +7,7 @@ namespace sardonyx::onnx {
 
 /// Reads strides, dilations, pads, auto_pad and ceil_mode, for `x` in ONNX's layout, [N, C, spatial...].
 Window window_attrs(const Import& n, Val x);
+/// The same, for this many spatial axes.
+Window window_attrs(const Import& n, int rank);
 
 }  // namespace sardonyx::onnx

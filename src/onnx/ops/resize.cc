@@ -3,20 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "onnx/import.h"
+#include "onnx/choice.h"
 #include "ops/elementwise.h"
 
 namespace sardonyx::onnx {
 namespace {
-
-/// The enumerator at the place of the attribute's value among `names`. The first is the default.
-template <class Enum>
-Enum choice(const Import& n, std::string_view attribute, std::initializer_list<std::string_view> names) {
-  const std::string value = n.string_attr(attribute, *names.begin());
-  const auto* found = std::ranges::find(names, value);
-  require(found != names.end(), "'{}' is not a value that {} can have", value, attribute);
-  return static_cast<Enum>(found - names.begin());
-}
 
 /// Rounds to the nearest value that an integer dtype has.
 Val saturate(Val x, DType dtype) {
@@ -39,7 +30,7 @@ Val import_upsample(Import& n) {
       .axes = axis_range(0, x.rank()),
       .filter = n.string_attr("mode", "") == "bilinear"
                     ? Resize::Filter::kLinear
-                    : choice<Resize::Filter>(n, "mode", {"nearest", "linear"}),
+                    : choice_attr<Resize::Filter>(n, "mode", {"nearest", "linear"}),
       .mapping = Resize::Mapping::kAsymmetric,
       .rounding = Resize::Rounding::kByDirection,
   };
@@ -56,14 +47,13 @@ Val import_resize(Import& n) {
   const Shape axes = n.ints_attr("axes");
   Resize op{
       .axes = axes.empty() ? axis_range(0, x.rank()) : normalize_axes(axes, x.rank()),
-      .filter = choice<Resize::Filter>(n, "mode", {"nearest", "linear", "cubic"}),
-      .mapping = choice<Resize::Mapping>(
-          n, "coordinate_transformation_mode",
+      .filter = choice_attr<Resize::Filter>(n, "mode", {"nearest", "linear", "cubic"}),
+      .mapping = choice_attr<Resize::Mapping>(n, "coordinate_transformation_mode",
           {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
            "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
-      .rounding = choice<Resize::Rounding>(n, "nearest_mode",
+      .rounding = choice_attr<Resize::Rounding>(n, "nearest_mode",
                                            {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
-      .fit = choice<Resize::Fit>(n, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}),
+      .fit = choice_attr<Resize::Fit>(n, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}),
       .antialias = n.flag("antialias"),
       .exclude_outside = n.flag("exclude_outside"),
       .cubic_a = n.float_attr("cubic_coeff_a", -0.75F),
