@@ -18,14 +18,13 @@ KernelTable all_kernels() {
       normalize_kernels(), random_kernels(),
 
       // Movement and indexing
-      movement_kernels(), pad_kernels(), gather_kernels(),
+      movement_kernels(), pad_kernels(), gather_kernels(), scatter_kernels(), search_kernels(),
 
       // Training
       backward_kernels(), update_kernels(),
 
       // Dead work
-      live_rows_kernels(), scatter_kernels(), search_kernels(), movement_kernels(), pad_kernels(),
-      gather_kernels(),
+      live_rows_kernels(),
 
       // Matrices
       matmul_kernels(), attention_kernels(), linear_attention_kernels(), recurrent_kernels(),
@@ -45,6 +44,7 @@ KernelTable all_kernels() {
       sample_kernels(),
       box_kernels(),
       fold_blocks_kernels(),
+      integer_kernels(),
   };
   KernelTable table;
   for (const KernelTable& family : families) table.insert(table.end(), family.begin(), family.end());

@@ -52,5 +52,6 @@ KernelTable ngram_kernels();
 KernelTable sample_kernels();
 KernelTable box_kernels();
 KernelTable fold_blocks_kernels();
+KernelTable integer_kernels();
 
 }  // namespace sardonyx::cpu

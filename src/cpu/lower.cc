@@ -1,13 +1,17 @@
 #include "cpu/lower.h"
 
 #include "cpu/image/passes.h"
+#include "cpu/integer/product.h"
 #include "cpu/matmul.h"
 #include "passes/dead_work.h"
 #include "passes/passes.h"
+#include "passes/quantization.h"
 
 namespace sardonyx::cpu {
 
 void lower(Graph& graph, bool optimize, FunctionRef<bool(const Node&)> accepts_epilogue) {
+  if (optimize) use_integer_products(graph);
+  expand_quantizers(graph, &has_quantize_kernel);
   widen_floats(graph, [](const Node& node, size_t input) { return matmul_takes_narrow(node, input); });
   if (!optimize) return;
   fold_constants(graph);

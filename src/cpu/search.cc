@@ -172,9 +172,24 @@ void split_off_axis(int64_t* positions, int64_t count, int64_t size, int64_t* co
   }
 }
 
+/// The real and imaginary parts of complex elements, in turn.
+Tensor parts_of(const Tensor& x) {
+  return {x.dtype() == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64, {x.size(), 2}, x.data()};
+}
+
+Tensor as_flags(const Tensor& x) {
+  if (x.dtype() == DType::kBool) return x;
+  const Tensor parts = parts_of(x);
+  Tensor flags(DType::kBool, x.shape());
+  for (int64_t i = 0; i < x.size(); ++i) {
+    flags.elements<bool>()[i] = load_double(parts, 2 * i) != 0 || load_double(parts, 2 * i + 1) != 0;
+  }
+  return flags;
+}
+
 void run_non_zero(const Op& /*op*/, Run& run, std::span<Value> inputs, std::span<Value> outputs) {
   constexpr int64_t kChunk = 4096;
-  const Tensor& x = inputs[0].tensor();
+  const Tensor x = as_flags(inputs[0].tensor());
   const auto* flags = static_cast<const uint8_t*>(x.data());
   const int64_t chunks = ceil_div(x.size(), kChunk);
   const auto length = [&](int64_t chunk) { return std::min(kChunk, x.size() - chunk * kChunk); };
@@ -211,8 +226,7 @@ std::vector<uint64_t> sort_keys(const Tensor& x) {
       keys[order[i]] = keys[order[i - 1]] + (view(strings[order[i]]) != view(strings[order[i - 1]]) ? 1 : 0);
     }
   } else if (x.dtype() == DType::kComplex64 || x.dtype() == DType::kComplex128) {
-    return sort_keys(
-        {x.dtype() == DType::kComplex64 ? DType::kFloat32 : DType::kFloat64, {x.size(), 2}, x.data()});
+    return sort_keys(parts_of(x));
   } else if (is_narrow_float(x.dtype()) || x.dtype() == DType::kBool) {
     for (int64_t i = 0; i < x.size(); ++i) keys[i] = sort_key(static_cast<float>(load_double(x, i)));
   } else {

@@ -33,6 +33,9 @@ const std::vector<Family>& all_families() {
       text_operators(),
       tokenizer_operators(),
       sampling_operators(),
+      quantized_operators(),
+      quantized_microsoft_operators(),
+      packed_operators(),
   };
   return families;
 }

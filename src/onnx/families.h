@@ -48,5 +48,8 @@ Family feature_operators();
 Family text_operators();
 Family tokenizer_operators();
 Family sampling_operators();
+Family quantized_operators();
+Family quantized_microsoft_operators();
+Family packed_operators();
 
 }  // namespace sardonyx::onnx

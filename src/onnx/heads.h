@@ -3,6 +3,7 @@
 // What the attention-like operators of all domains share.
 
 #include "onnx/import.h"
+#include "ops/elementwise.h"
 
 namespace sardonyx::onnx {
 
@@ -22,5 +23,10 @@ Scaled with_default_scale(Val q, std::optional<double> scale);
 /// either neighbours, if `interleaved`, or one from each half. `cos` and `sin` broadcast against x's other
 /// axes.
 Val rotate_pairs(Val x, Val cos, Val sin, bool interleaved);
+
+inline Val plus_optional(Val x, Val addend) { return addend ? x + addend : x; }
+
+/// The outputs of com.microsoft's Attention, from the projection that holds q, k and v side by side.
+Vals attend_to_projection(const Import& n, Val all, Val mask, Val past, Val bias);
 
 }  // namespace sardonyx::onnx

@@ -8,6 +8,8 @@
 namespace sardonyx {
 namespace {
 
+bool is_complex(DType dtype) { return dtype == DType::kComplex64 || dtype == DType::kComplex128; }
+
 /// Only sizes that are known can be found too large.
 bool may_fit(const Dim& size, const Dim& room) {
   return !size.known() || !room.known() || size.value() <= room.value();
@@ -38,10 +40,9 @@ void infer_scatter(Infer& s, const Dims& addressed, Reduction reduction) {
   const DType dtype = s.in(0).dtype;
   require(s.in(2).dtype == dtype && std::ranges::equal(s.in(2).dims, addressed, may_equal),
           "the updates must be {}{}, but are {}", dtype, addressed, s.in(2));
-  const bool is_complex = dtype == DType::kComplex64 || dtype == DType::kComplex128;
   require(reduction == Reduction::kReplace || is_float(dtype) || is_integer(dtype) ||
               (dtype == DType::kBool && reduction != Reduction::kMean) ||
-              (is_complex && (reduction == Reduction::kAdd || reduction == Reduction::kMul)),
+              (is_complex(dtype) && (reduction == Reduction::kAdd || reduction == Reduction::kMul)),
           "this reduction is not defined on {}", dtype);
   s.add(s.in(0));
 }
@@ -93,7 +94,8 @@ void infer_top_k(Infer& s) {
 }
 
 void infer_non_zero(Infer& s) {
-  require(s.in(0).is_ranked_tensor() && s.in(0).dtype == DType::kBool, "expected bools, got {}", s.in(0));
+  require(s.in(0).is_ranked_tensor() && (s.in(0).dtype == DType::kBool || is_complex(s.in(0).dtype)),
+          "expected bools, got {}", s.in(0));
   s.add(DType::kInt64, {s.in(0).rank(), Dim::unknown()});
 }
 

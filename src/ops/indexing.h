@@ -52,8 +52,8 @@ struct WriteWindow {
   bool operator==(const WriteWindow&) const = default;
 };
 
-/// (x, k): the k first elements of the last axis in sorted order, and their int64 positions. NaN counts as the
-/// largest, and equal elements keep their order.
+/// (x, k): the k first elements of the last axis in sorted order, and their int64 positions. NaN counts as
+/// the largest, and equal elements keep their order.
 struct TopK {
   static const OpDef def;
   bool largest = true;
@@ -61,7 +61,7 @@ struct TopK {
   bool operator==(const TopK&) const = default;
 };
 
-/// The coordinates of a bool tensor's true elements, as int64[rank, count].
+/// The coordinates of a bool or complex tensor's elements that are not zero, as int64[rank, count].
 struct NonZero {
   static const OpDef def;
   bool operator==(const NonZero&) const = default;

@@ -10,6 +10,7 @@
 #include "ops/elementwise.h"
 #include "ops/movement.h"
 #include "ops/normalize.h"
+#include "ops/quantize.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
 #include "passes/passes.h"
@@ -159,7 +160,8 @@ void sink_transposes(Graph& graph) {
       continue;
     }
     Builder builder(graph, node);
-    const bool many = node->op.is<Elementwise>() || node->op.is<Concat>();
+    const bool many = node->op.is<Elementwise>() || node->op.is<Concat>() || node->op.is<Quantize>() ||
+                      node->op.is<Dequantize>();
     const Val moved = many ? sink_through_all(*node, builder) : sink_through_first(*node, builder);
     if (moved) graph.replace(node->output(), moved.var());
   }

@@ -14,8 +14,6 @@ namespace {
 
 constexpr float kEpsilon = 1e-12F;
 
-Val plus_optional(Val x, Val addend) { return addend ? x + addend : x; }
-
 void refuse_if(bool used, const char* feature) {
   if (used) fail(ErrorCode::kNotImplemented, "{} is not supported", feature);
 }
@@ -56,25 +54,8 @@ Val part_of(Val x, int axis, int64_t index) { return gather(x, x.builder().integ
 Val after_past(Val past, Val x) { return past ? concat({past, x}, 2) : x; }
 
 Vals import_attention(Import& n) {
-  refuse_if(n.flag("past_present_share_buffer"), "past_present_share_buffer");
-  refuse_if(n.flag("do_rotary"), "do_rotary");
-  const int64_t heads = n.int_attr("num_heads");
   const Val all = plus_optional(matmul(n.input(0), n.input(1)), n.optional_input(2));
-  const Shape sizes = n.ints_attr("qkv_hidden_sizes");
-  require(sizes.empty() || sizes.size() == 3, "qkv_hidden_sizes must have three sizes, but is {}", sizes);
-  const Val width = sizes.empty() ? size_of(all, -1) / 3 : n.builder().integer(sizes[0]);
-  const Val q = split_heads(slice(all, -1, 0, width), heads);
-  Val k = split_heads(slice(all, -1, width, width * 2), heads);
-  Val v = split_heads(slice(all, -1, width * 2, kToEnd), heads);
-
-  const Val past = n.optional_input(4);
-  const bool cached = past || n.wants_output(1);
-  if (cached) {
-    k = after_past(past ? part_of(past, 0, 0) : Val(), swap_heads_and_length(k));
-    v = after_past(past ? part_of(past, 0, 1) : Val(), swap_heads_and_length(v));
-  }
-  return {attend(n, q, k, v, cached, past, n.optional_input(3), n.optional_input(5)),
-          n.wants_output(1) ? concat({unsqueeze(k, {0}), unsqueeze(v, {0})}, 0) : Val()};
+  return attend_to_projection(n, all, n.optional_input(3), n.optional_input(4), n.optional_input(5));
 }
 
 Vals import_multi_head_attention(Import& n) {
@@ -138,6 +119,26 @@ Vals skip_layer_norm(const Import& n, Val shift, Val bias, bool centered) {
 }
 
 }  // namespace
+
+Vals attend_to_projection(const Import& n, Val all, Val mask, Val past, Val bias) {
+  refuse_if(n.flag("past_present_share_buffer"), "past_present_share_buffer");
+  refuse_if(n.flag("do_rotary"), "do_rotary");
+  const int64_t heads = n.int_attr("num_heads");
+  const Shape sizes = n.ints_attr("qkv_hidden_sizes");
+  require(sizes.empty() || sizes.size() == 3, "qkv_hidden_sizes must have three sizes, but is {}", sizes);
+  const Val width = sizes.empty() ? size_of(all, -1) / 3 : n.builder().integer(sizes[0]);
+  const Val q = split_heads(slice(all, -1, 0, width), heads);
+  Val k = split_heads(slice(all, -1, width, width * 2), heads);
+  Val v = split_heads(slice(all, -1, width * 2, kToEnd), heads);
+
+  const bool cached = past || n.wants_output(1);
+  if (cached) {
+    k = after_past(past ? part_of(past, 0, 0) : Val(), swap_heads_and_length(k));
+    v = after_past(past ? part_of(past, 0, 1) : Val(), swap_heads_and_length(v));
+  }
+  return {attend(n, q, k, v, cached, past, mask, bias),
+          n.wants_output(1) ? concat({unsqueeze(k, {0}), unsqueeze(v, {0})}, 0) : Val()};
+}
 
 Family bert_family() {
   return {

@@ -81,8 +81,9 @@ Vals top_k(Import& n) {
 
 Val non_zero(Import& n) {
   const Val x = n.input(0);
-  const bool casts = is_float(x.dtype()) || is_integer(x.dtype()) || x.dtype() == DType::kBool;
-  return n.builder().add(NonZero{}, {casts ? cast(x, DType::kBool) : ~equal(x, zero_like(x))});
+  if (x.dtype() == DType::kString) return n.builder().add(NonZero{}, {~equal(x, zero_like(x))});
+  return n.builder().add(NonZero{},
+                         {is_float(x.dtype()) || is_integer(x.dtype()) ? cast(x, DType::kBool) : x});
 }
 
 /// The input and the axis to work along, which is all the elements in a row if none is named.

@@ -1,6 +1,7 @@
 #include "ops/recurrent.h"
 
 #include "onnx/import.h"
+#include "onnx/quantized.h"
 #include "ops/elementwise.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
@@ -36,13 +37,11 @@ std::vector<Recurrent::Direction> read_directions(const Import& n, Cell cell) {
   return directions;
 }
 
-Vals import_recurrent(const Import& n, Cell cell) {
+Vals import_recurrent(const Import& n, Cell cell, Val weights, Val recurrence) {
   const Recurrent attrs{cell, read_directions(n, cell),
                         n.float_attr("clip", std::numeric_limits<float>::infinity()), n.flag("input_forget"),
                         n.flag("linear_before_reset")};
   require(attrs.clip > 0, "clip must be positive, not {}", attrs.clip);
-  const Val weights = n.input(1);
-  const Val recurrence = n.input(2);
   require(n.input(0).rank() == 3 && weights.rank() == 3 && recurrence.rank() == 3,
           "X, W and R must have rank 3, but are {}, {} and {}", n.input(0).type(), weights.type(),
           recurrence.type());
@@ -74,12 +73,16 @@ Vals import_recurrent(const Import& n, Cell cell) {
 
 }  // namespace
 
+Vals lstm_with_weights(const Import& n, Val weights, Val recurrence) {
+  return import_recurrent(n, Cell::kLstm, weights, recurrence);
+}
+
 Family recurrent_family() {
   return {kOnnxDomain,
           {
-              {"RNN", [](Import& n) { return import_recurrent(n, Cell::kSimple); }},
-              {"GRU", [](Import& n) { return import_recurrent(n, Cell::kGru); }},
-              {"LSTM", [](Import& n) { return import_recurrent(n, Cell::kLstm); }},
+              {"RNN", [](Import& n) { return import_recurrent(n, Cell::kSimple, n.input(1), n.input(2)); }},
+              {"GRU", [](Import& n) { return import_recurrent(n, Cell::kGru, n.input(1), n.input(2)); }},
+              {"LSTM", [](Import& n) { return import_recurrent(n, Cell::kLstm, n.input(1), n.input(2)); }},
           }};
 }
 
