@@ -19,9 +19,11 @@ def project(tmp_path):
 
 
 def test_java(project):
-    jar = languages.from_maven("onnxruntime:1.29.0", project)
+    jar = languages.from_maven(languages.OFFICIAL_JAR, project)
     source = (SOURCES / "java/Tour.java").read_text()
-    (project / "Tour.java").write_text(source.replace("import ai.sardonyx", "import ai.onnxruntime"))
+    (project / "Tour.java").write_text(
+        source.replace("import ai.sardonyx", "import ai.onnxruntime")
+    )
     expected = (SOURCES / "java/tour.txt").read_text()
     ours = f"-Donnxruntime.native.onnxruntime.path={OUR_LIBRARY}"
 

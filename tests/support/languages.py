@@ -12,6 +12,7 @@ from support.build import BUILD, call
 
 SOURCES = samples.ROOT / "tests" / "bindings"
 OUR_LIBRARY = BUILD / "onnxruntime" / "libonnxruntime.so.1"
+OFFICIAL_JAR = "onnxruntime:1.29.0"
 
 _MODELS = {
     "arithmetic": samples.ARITHMETIC,
@@ -43,7 +44,9 @@ def environment(**variables: object) -> dict[str, str]:
 def from_maven(artifact: str, folder: Path) -> Path:
     """Fetches one of ONNX Runtime's own packages, given as NAME:VERSION[:TYPE]."""
     coordinates = f"-Dartifact=com.microsoft.onnxruntime:{artifact}"
-    call("mvn", "-B", "-q", "dependency:copy", coordinates, f"-DoutputDirectory={folder}", cwd=folder)
+    call(
+        "mvn", "-B", "-q", "dependency:copy", coordinates, f"-DoutputDirectory={folder}", cwd=folder
+    )
     [package] = folder.glob("onnxruntime*.?ar")
     return package
 
