@@ -8,7 +8,7 @@
 #   make bench                time Sardonyx, ONNX Runtime and OpenVINO; ARGS goes to `python -m bench`
 #   make bench-bindings       time a call from each language, beside the official bindings
 #   make test-models          real models against ONNX Runtime (downloads about 8 GB)
-#   make test-clients         unmodified clients of ONNX Runtime, on Sardonyx
+#   make test-clients         unmodified clients of ONNX Runtime, on Sardonyx (needs Rust 1.92 or newer)
 #   make jar, make npm        the Java and Node.js packages, in BUILD/java/maven and BUILD/node
 #   make test-install         `pip install .` into a new environment, and use it there
 #
