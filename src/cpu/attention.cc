@@ -262,6 +262,13 @@ class Task {
     }
   }
 
+  /// For a row whose softmax is NaN.
+  bool is_guarded(const Row& row, float sum) const {
+    if (l_.attrs.guard != Attention::Guard::kMasked) return l_.attrs.guard == Attention::Guard::kNaN;
+    constexpr float kNever = -std::numeric_limits<float>::infinity();
+    return sum == 0 || without_masked_ends(row.keys, mask_of(row), l_.rule.fill, kNever).count() == 0;
+  }
+
   /// Makes weights of a row's scores, and returns the factor that normalises them.
   float weigh(const Row& row, KeyRange all, float* scores) const {
     const int64_t first = std::clamp(row.keys.first, all.first, all.end);
@@ -271,11 +278,7 @@ class Task {
     std::fill(scores, own, 0.0F);
     std::fill(own + count, scores + all.count(), 0.0F);
     if (sum > 0) return 1 / sum;
-    const Attention::Guard guard = l_.attrs.guard;
-    if (l_.keys > 0 &&
-        (guard == Attention::Guard::kNone || (guard == Attention::Guard::kMasked && sum != 0))) {
-      return std::numeric_limits<float>::quiet_NaN();
-    }
+    if (l_.keys > 0 && !is_guarded(row, sum)) return std::numeric_limits<float>::quiet_NaN();
     std::fill_n(own, count, 0.0F);
     return 1;
   }

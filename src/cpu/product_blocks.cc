@@ -13,11 +13,11 @@ int64_t knob(const char* name, int64_t fallback) {
 }
 
 // With fewer rows a block would wait for B to come from memory.
-const int64_t kFewestRows = knob("K_FEW", 30);
-const int64_t kMostRows = knob("K_ROWS", 96);
-const int64_t kMostColumns = knob("K_COLS", 192);
+#define kFewestRows (knob("K_FEW", 30))
+#define kMostRows (knob("K_ROWS", 96))
+#define kMostColumns (knob("K_COLS", 192))
 // The part of A that one depth step reads. With two panels of B it fits an L2 cache of 512 KB.
-const int64_t kFloatsOfA = knob("K_A", 48) * 1024;
+#define kFloatsOfA (knob("K_A", 48) * 1024)
 // Multiply-adds that are worth a hand-over to another thread.
 constexpr double kLeastWork = 96 * 1024;
 

@@ -22,12 +22,9 @@ void infer_attention(Infer& s) {
   require(is_float(q.dtype) && q.dtype != DType::kFloat64 && k.dtype == q.dtype && v.dtype == q.dtype &&
               q.rank() == 4 && k.rank() == 4 && v.rank() == 4 && may_equal(q.dim(3), k.dim(3)),
           "the query {}, key {} and value {} do not fit each other", q, k, v);
-  const Dim& heads = q.dim(attrs.head_axis(Attention::kQuery));
-  for (const size_t i : {Attention::kKey, Attention::kValue}) {
-    const Dim& shared = s.in(i).dim(attrs.head_axis(i));
-    require(!heads.known() || !shared.known() || (shared.value() > 0 && heads.value() % shared.value() == 0),
-            "{} query heads cannot share {} key or value heads", heads, shared);
-  }
+  const auto heads_of = [&](size_t input) { return s.in(input).dim(attrs.head_axis(input)); };
+  Dim heads = heads_of(Attention::kQuery);
+  if (may_equal(heads, 1)) heads = max(heads, max(heads_of(Attention::kKey), heads_of(Attention::kValue)));
 
   Dims scores = broadcast(Dims{q.dim(0), heads, q.dim(attrs.length_axis(Attention::kQuery)), 1},
                           Dims{k.dim(0), 1, 1, k.dim(attrs.length_axis(Attention::kKey))});
@@ -39,7 +36,12 @@ void infer_attention(Infer& s) {
             "the mask {} does not fit the query {}", mask, q);
     scores = broadcast(scores, mask.dims);
   }
-  require(may_equal(scores[1], heads), "the mask has {} heads, but the query {}", scores[1], heads);
+  heads = scores[1];
+  for (const size_t i : {Attention::kQuery, Attention::kKey, Attention::kValue}) {
+    const Dim shared = heads_of(i);
+    require(!heads.known() || !shared.known() || shared == heads || (shared.value() > 0 && heads.value() % shared.value() == 0),
+            "{} query heads cannot share {} key or value heads", heads, shared);
+  }
   require(may_equal(scores[3], v.dim(attrs.length_axis(Attention::kValue))),
           "there are {} keys, but the value is {}", scores[3], v);
   for (const size_t i : {Attention::kKeyCounts, Attention::kOffsets}) {
@@ -100,12 +102,17 @@ AttentionStages attention_by_stages(const Attention& attrs, const AttentionInput
   AttentionStages s;
   s.scaled = q.builder().add(MatMul{.transpose_b = true}, {q, k}) * attrs.scale;
   s.capped = attrs.softcap != 0 ? tanh(s.scaled / attrs.softcap) * attrs.softcap : s.scaled;
-  s.masked = in.keep ? where(in.keep, s.capped, attrs.fill) : s.capped;
-  if (in.bias) s.masked = s.masked + in.bias;
-  if (const Val visible = visible_keys(attrs, in, s.masked)) s.masked = where(visible, s.masked, -kInfinity);
+  const auto with_masks = [&](Val scores) {
+    if (in.keep) scores = where(in.keep, scores, attrs.fill);
+    if (in.bias) scores = scores + in.bias;
+    const Val visible = visible_keys(attrs, in, scores);
+    return visible ? where(visible, scores, -kInfinity) : scores;
+  };
+  s.masked = with_masks(s.capped);
   s.weights = softmax(s.masked, -1);
   if (attrs.guard == Attention::Guard::kMasked) {
-    s.weights = where(equal(max_keep(s.masked, {3}), -kInfinity), 0, s.weights);
+    const auto is_hidden = [](Val scores) { return equal(max_keep(scores, {3}), -kInfinity); };
+    s.weights = where(is_hidden(s.masked) | is_hidden(with_masks(full_like(s.capped, 0))), 0, s.weights);
   } else if (attrs.guard == Attention::Guard::kNaN) {
     s.weights = where(equal(s.weights, s.weights), s.weights, 0);
   }

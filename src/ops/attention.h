@@ -18,7 +18,7 @@ namespace sardonyx {
 ///
 /// q is [batch, queries, heads, size], k is [batch, keys, kv heads, size] and v is [batch, keys, kv heads,
 /// value size], just as projections give them. The result is always [batch, queries, heads, value size].
-/// Consecutive heads share a kv head. Batch, queries and keys broadcast between all the inputs, except that v
+/// Consecutive heads share a kv head. Otherwise batch, heads, queries and keys broadcast between all the inputs, except that v
 /// has every key. No input is of float64: `attention` composes that from other primitives.
 struct Attention {
   enum Input : uint8_t {
@@ -34,7 +34,7 @@ struct Attention {
   /// Which rows of the softmax become zeros instead of NaN.
   enum class Guard : uint8_t {
     kNone,
-    kMasked,  ///< Those without a score above minus infinity.
+    kMasked,  ///< Those where the scores, or the masks alone, are all minus infinity.
     kNaN,     ///< All.
   };
 

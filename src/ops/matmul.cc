@@ -24,9 +24,23 @@ void infer_matmul(Infer& s) {
   s.add(a.dtype, std::move(dims));
 }
 
+void infer_grouped_matmul(Infer& s) {
+  const Type& x = s.in(0);
+  const Type& weights = s.in(1);
+  const Type& groups = s.in(2);
+  const bool transposed = s.attrs<GroupedMatMul>().transpose_weights;
+  require(is_float(x.dtype) && x.dtype == weights.dtype && x.rank() == 2 && weights.rank() == 3 &&
+              may_equal(x.dim(1), weights.dim(transposed ? 2 : 1)),
+          "cannot multiply the rows {} by the matrices {}{}", x, weights, transposed ? " transposed" : "");
+  require(groups.dtype == DType::kInt64 && groups.rank() == 2 && may_equal(groups.dim(0), x.dim(0)),
+          "the group indices {} do not fit the rows {}", groups, x);
+  s.add(x.dtype, {x.dim(0), groups.dim(1), weights.dim(transposed ? 1 : 2)});
+}
+
 }  // namespace
 
 const OpDef MatMul::def = {.name = "MatMul", .infer = infer_matmul, .gradient = matmul_gradient};
+const OpDef GroupedMatMul::def = {.name = "GroupedMatMul", .infer = infer_grouped_matmul};
 
 Val matmul(Val a, Val b) {
   require(a.dtype() == b.dtype(), "cannot multiply {} and {}", a.type(), b.type());

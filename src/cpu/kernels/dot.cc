@@ -102,6 +102,8 @@ void multiply_plain(DType dtype, int64_t rows, int64_t columns, int64_t depth, c
                     const StridedMatrix& b, void* c, int64_t c_stride) {
   if (dtype == DType::kFloat64) {
     multiply_as(rows, columns, depth, a, b, static_cast<double*>(c), c_stride);
+  } else if (dtype == DType::kFloat32) {
+    multiply_as(rows, columns, depth, a, b, static_cast<float*>(c), c_stride);
   } else if (element_size(dtype) == sizeof(uint64_t)) {
     multiply_as(rows, columns, depth, a, b, static_cast<uint64_t*>(c), c_stride);
   } else {

@@ -19,7 +19,7 @@ struct StridedMatrix {
   int64_t column_stride;
 };
 
-/// c = a b, for float64 and for the integers of 32 and 64 bits, which wrap.
+/// c = a b, for floats and integers of 32 and 64 bits. Integers wrap.
 void gemm_plain(DType dtype, int64_t rows, int64_t columns, int64_t depth, const StridedMatrix& a,
                 const StridedMatrix& b, void* c, int64_t c_stride);
 

@@ -16,6 +16,9 @@
 namespace sardonyx {
 namespace {
 
+// Between the product and the softmax.
+constexpr int kMostSteps = 8;
+
 /// An input of the node that makes `x`.
 Val operand(Val x, size_t index) { return x.builder().val(x.var()->producer()->input(index)); }
 
@@ -93,7 +96,6 @@ std::optional<Scores> read_filled(Val x, int depth) {
 }
 
 std::optional<Scores> read_scores(Val x, int depth) {
-  constexpr int kMostSteps = 8;
   if (++depth > kMostSteps || !is_private(x)) return std::nullopt;
   if (produced_by<MatMul>(x.var()) != nullptr) return Scores{x};
   if (const std::optional<Product> scaled = split_factor(x)) return read_scaled(*scaled, depth);
@@ -105,12 +107,23 @@ std::optional<Scores> read_scores(Val x, int depth) {
 
 Val swapped_if(bool swap, Val x) { return swap ? move_axis(x, -1, -2) : x; }
 
-/// The primitive broadcasts batches, but not the query's heads.
-bool has_all_heads(const AttentionInputs& in) {
-  const Dim& heads = in.q.dim(1);
-  if (heads.known() && heads.value() > 1) return true;
-  return std::ranges::all_of(std::array{in.k, in.v, in.bias, in.keep},
-                             [&](Val x) { return !x || x.dim(1) == 1 || x.dim(1) == heads; });
+/// Sizes that are read from the scores would keep those alive. Where the result of the attention has the same
+/// sizes and comes in time, they are read from that instead.
+void read_sizes_from_result(Graph& graph, Var* x, Var* result, int depth = 0) {
+  if (x->producer() == nullptr || x->type.rank() != result->type.rank() || depth > kMostSteps) return;
+  for (const Use& use : std::vector(x->uses())) {
+    const Sizes* sizes = use.node->is_return() ? nullptr : use.node->op.as<Sizes>();
+    const auto is_alike = [&](const Sizes::Pick& pick) {
+      return pick.input != static_cast<int>(use.index) || x->type.dims[pick.number] == result->type.dims[pick.number];
+    };
+    if (sizes == nullptr || !std::ranges::all_of(sizes->picks, is_alike)) continue;
+    const std::vector<Node*> nodes = graph.nodes();
+    if (std::ranges::find(nodes, result->producer()) < std::ranges::find(nodes, use.node)) graph.set_input(use.node, use.index, result);
+  }
+  if (math_of(x) == nullptr) return;
+  for (Var* input : x->producer()->inputs()) {
+    read_sizes_from_result(graph, input, result, depth + 1);
+  }
 }
 
 Rewrite build_attention(Scores s, Val v, int rank) {
@@ -128,7 +141,6 @@ Rewrite build_attention(Scores s, Val v, int rank) {
   };
   const AttentionInputs in{in_heads(swapped_if(transpose_q, q)), in_heads(swapped_if(!transpose_k, k)),
                            in_heads(v), in_heads(s.bias), in_heads(s.keep)};
-  if (!has_all_heads(in)) return decline("the query's heads may be broadcast");
   s.attrs.heads_first = {true, true, true};
   const Val result = attention(s.attrs, in);
   if (rank == 4) return transpose(result, {0, 2, 1, 3});
@@ -150,6 +162,7 @@ Rule fuse_attention() {
             if (m.attrs<Softmax>(softmax) != Softmax{m[scores].rank() - 1, false} || product.transpose_a) {
               return decline("it is no softmax over the keys");
             }
+            read_sizes_from_result(m.builder().graph(), m[scores].var(), m.result().var());
             std::optional<Scores> s = read_scores(m[scores]);
             if (!s) return decline("the scores are no scaled and masked product, or are used elsewhere");
             if (m[guarded]) s->attrs.guard = Attention::Guard::kNaN;
