@@ -7,107 +7,25 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
-#include "cpu/kernels/attention.h"
+#include "cpu/attention_layout.h"
 #include "cpu/kernels/denormals.h"
 #include "cpu/kernels/dot.h"
 #include "cpu/kernels/gemm.h"
+#include "ops/packed_attention.h"
 #include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {
 
-constexpr int64_t kBlockRows = 24;
-// Up to this many rows do not repay packing.
-constexpr int64_t kFewRows = 6;
-// Multiply-adds that are worth a hand-over to another thread.
-constexpr int64_t kLeastWork = 32 * 1024;
+using attending::kBlockRows;
+using attending::Layout;
 
-/// An operand's strides, which are zero along an axis that is broadcast.
-struct Strides {
-  int64_t batch = 0, head = 0, row = 0;
-  int64_t heads_per_head = 1;  // of the result, for each of its own
-
-  Strides() = default;
-  Strides(const Operand& x, int head_axis, int64_t heads) : heads_per_head(heads / x.dim(head_axis)) {
-    const auto along = [&](int axis) { return x.dim(axis) == 1 ? 0 : x.size_between(axis + 1, 4); };
-    batch = along(0);
-    head = along(head_axis);
-    row = along(3 - head_axis);
-  }
-  int64_t at(int64_t sequence, int64_t result_head, int64_t position = 0) const {
-    return sequence * batch + (head == 0 ? 0 : result_head / heads_per_head * head) + position * row;
-  }
-};
-
-/// What is decided at bind time.
-struct Layout {
-  explicit Layout(Binding& b);
-
-  Attention attrs;
-  ScoreRule rule;
-  int64_t queries, heads, keys, size, value_size;
-  Strides q, k, v, bias, keep;
-  bool has_bias, has_keep;
-  bool spreads_bias = false, spreads_keep = false;  // one element stands for all keys
-  int64_t key_counts, offsets;                      // how many there are
-  int64_t group;                                    // the heads of a task
-  int64_t rows, blocks;                             // of a group
-  int64_t parts;                                    // the tasks that share a group's blocks
-  int64_t tasks, grain;
-  bool packs_keys, packs_values;
-  int64_t score_stride;
-  size_t key_scratch, value_scratch, score_scratch, result_scratch, mask_scratch;
-};
-
-Layout::Layout(Binding& b)
-    : attrs(b.attrs<Attention>()),
-      rule{static_cast<float>(attrs.scale), static_cast<float>(attrs.softcap),
-           static_cast<float>(attrs.fill)},
-      queries(b.out(0).dim(1)),
-      heads(b.out(0).dim(2)),
-      keys(b.in(Attention::kValue).dim(attrs.length_axis(Attention::kValue))),
-      size(b.in(Attention::kQuery).dim(3)),
-      value_size(b.out(0).dim(3)),
-      q(b.in(Attention::kQuery), attrs.head_axis(Attention::kQuery), heads),
-      k(b.in(Attention::kKey), attrs.head_axis(Attention::kKey), heads),
-      v(b.in(Attention::kValue), attrs.head_axis(Attention::kValue), heads),
-      has_bias(b.has(Attention::kBias)),
-      has_keep(b.has(Attention::kKeep)),
-      key_counts(b.has(Attention::kKeyCounts) ? b.in(Attention::kKeyCounts).size : 0),
-      offsets(b.has(Attention::kOffsets) ? b.in(Attention::kOffsets).size : 0),
-      group(std::gcd(k.heads_per_head, v.heads_per_head)),
-      rows(queries * group),
-      blocks(ceil_div(rows, kBlockRows)),
-      packs_keys(rows > kFewRows),
-      packs_values(packs_keys || value_size % vector_width() != 0),
-      score_stride(round_up(keys, panel_width()) + 16) {  // off a power of two, for the cache's sake
-  if (has_bias) {
-    bias = Strides(b.in(Attention::kBias), 1, heads);
-    spreads_bias = b.in(Attention::kBias).dim(3) != keys;
-  }
-  if (has_keep) {
-    keep = Strides(b.in(Attention::kKeep), 1, heads);
-    spreads_keep = b.in(Attention::kKeep).dim(3) != keys;
-  }
-  const int64_t groups = b.out(0).dim(0) * heads / group;
-  parts = groups % b.threads() == 0 ? 1 : std::min(blocks, ceil_div(int64_t{4} * b.threads(), groups));
-  tasks = groups * parts;
-  const double work =
-      static_cast<double>(rows) * static_cast<double>(keys) * static_cast<double>(size + value_size);
-  grain = 1 + static_cast<int64_t>(kLeastWork / (work + 1024));
-
-  const auto floats = [&](int64_t count) {
-    return b.worker_scratch(static_cast<size_t>(count) * sizeof(float));
-  };
-  key_scratch = floats(packs_keys ? packed_size(size, keys) : 0);
-  value_scratch = floats(packs_values ? packed_size(keys, value_size) : 0);
-  score_scratch = floats(std::min(rows, kBlockRows) * score_stride);
-  result_scratch = floats(std::min(rows, kBlockRows) * value_size);
-  mask_scratch = floats(spreads_bias || spreads_keep ? 2 * keys : 0);
-  b.report(packs_keys ? "packed" : "in place", 2 * work * static_cast<double>(groups));
+// Heads lie far apart in short runs, often in another core's cache, where the CPU's own prefetcher misses
+// them.
+void prefetch(const float* run, int64_t size) {
+  for (int64_t i = 0; i < size; i += kAlignment / sizeof(float)) __builtin_prefetch(run + i, 0, 2);
 }
 
 class Task {
@@ -118,15 +36,29 @@ class Task {
         worker_(worker),
         sequence_(group / (l_.heads / l_.group)),
         first_head_(group * l_.group % l_.heads),
-        k_(call.in<float>(Attention::kKey) + l_.k.at(sequence_, first_head_)),
-        v_(call.in<float>(Attention::kValue) + l_.v.at(sequence_, first_head_)),
+        first_row_(sequence_ * l_.queries),
+        queries_(l_.queries),
         key_count_(std::clamp<int64_t>(number(Attention::kKeyCounts, l_.key_counts, l_.keys), 0, l_.keys)),
-        offset_(std::clamp(number(Attention::kOffsets, l_.offsets, 0), -kFar, kFar)) {}
+        offset_(std::clamp(number(Attention::kOffsets, l_.offsets, 0), -kFar, kFar)) {
+    if (l_.is_packed) {
+      const int64_t* all = call.in<int64_t>(PackedAttention::kRows);
+      live_ = std::lower_bound(all, all + l_.packed_rows, first_row_);
+      queries_ = key_count_ = std::lower_bound(live_, all + l_.packed_rows, first_row_ + l_.queries) - live_;
+      first_row_ = live_ - all;
+      has_holes_ = queries_ > 0 && live_[queries_ - 1] - live_[0] >= queries_;
+    }
+    const int64_t start = l_.is_packed ? first_row_ : 0;
+    q_ = call.in<float>(Attention::kQuery) + l_.q.at(sequence_, 0, start);
+    k_ = call.in<float>(Attention::kKey) + l_.k.at(sequence_, first_head_, start);
+    v_ = call.in<float>(Attention::kValue) + l_.v.at(sequence_, first_head_, start);
+  }
 
   void run(int64_t part) {
-    for (int64_t block = part; block < l_.blocks; block += l_.parts) {
-      const int64_t first = l_.rows * block / l_.blocks;
-      run_block(first, l_.rows * (block + 1) / l_.blocks - first);
+    const int64_t rows = queries_ * l_.group;
+    const int64_t blocks = ceil_div(rows, kBlockRows);
+    for (int64_t block = part; block < blocks; block += l_.parts) {
+      const int64_t first = rows * block / blocks;
+      run_block(first, rows * (block + 1) / blocks - first);
     }
   }
 
@@ -139,15 +71,14 @@ class Task {
   struct Row {
     int64_t query, head;
     KeyRange keys;
+    MaskRow mask;
   };
 
   int64_t number(size_t input, int64_t count, int64_t otherwise) const {
     return count == 0 ? otherwise : call_.in<int64_t>(input)[count == 1 ? 0 : sequence_];
   }
   float* scratch(size_t offset) const { return call_.worker_scratch<float>(worker_, offset); }
-  const float* query_of(int64_t head, int64_t query) const {
-    return call_.in<float>(Attention::kQuery) + l_.q.at(sequence_, head, query);
-  }
+  const float* query_of(int64_t head, int64_t query) const { return q_ + l_.q.at(0, head, query); }
 
   KeyRange window_of(int64_t query) const {
     const int64_t position = query + offset_;
@@ -156,17 +87,32 @@ class Task {
     return {std::clamp<int64_t>(first, 0, key_count_), std::clamp<int64_t>(end, 0, key_count_)};
   }
 
-  /// Valid until the next call.
-  MaskRow mask_of(const Row& row) const {
+  /// Where a packed query or key stood in its sequence.
+  int64_t position_of(int64_t row) const {
+    return live_ != nullptr ? live_[row] - sequence_ * l_.queries : row;
+  }
+
+  /// A row of a mask with one element for each key, copied to `room` if it does not lie so.
+  template <class T>
+  const T* for_each_key(const T* mask, bool spreads, T* room) const {
+    if (!spreads && !has_holes_) return mask + position_of(0);
+    for (int64_t key = 0; key < key_count_; ++key) room[key] = mask[spreads ? 0 : position_of(key)];
+    return room;
+  }
+
+  MaskRow mask_of(const Row& row, int64_t slot) const {
+    const int64_t query = position_of(row.query);
+    float* room = scratch(l_.mask_scratch) +
+                  (l_.spreads_bias || l_.spreads_keep || has_holes_ ? slot * 2 * l_.keys : 0);
     MaskRow mask;
-    if (l_.has_bias)
-      mask.bias = call_.in<float>(Attention::kBias) + l_.bias.at(sequence_, row.head, row.query);
-    if (l_.has_keep)
-      mask.keep = call_.in<uint8_t>(Attention::kKeep) + l_.keep.at(sequence_, row.head, row.query);
-    float* spread = scratch(l_.mask_scratch);
-    if (l_.spreads_bias) mask.bias = std::fill_n(spread, l_.keys, *mask.bias) - l_.keys;
-    if (l_.spreads_keep)
-      mask.keep = std::fill_n(reinterpret_cast<uint8_t*>(spread + l_.keys), l_.keys, *mask.keep) - l_.keys;
+    if (l_.has_bias) {
+      mask.bias = for_each_key(call_.in<float>(Attention::kBias) + l_.bias.at(sequence_, row.head, query),
+                               l_.spreads_bias, room);
+    }
+    if (l_.has_keep) {
+      mask.keep = for_each_key(call_.in<uint8_t>(Attention::kKeep) + l_.keep.at(sequence_, row.head, query),
+                               l_.spreads_keep, reinterpret_cast<uint8_t*>(room + l_.keys));
+    }
     return mask;
   }
 
@@ -177,7 +123,7 @@ class Task {
     if (!shut_level_) {
       float queries = 0;
       for (int64_t head = first_head_; head < first_head_ + l_.group; ++head) {
-        queries += largest_magnitude(query_of(head, 0), l_.q.row, l_.queries, l_.size);
+        queries += largest_magnitude(query_of(head, 0), l_.q.row, queries_, l_.size);
       }
       const float product =
           queries * largest_magnitude(k_, l_.k.row, key_count_, l_.size) * static_cast<float>(l_.size);
@@ -207,7 +153,8 @@ class Task {
     for (Row& described : rows) {
       if (!all_alike || &described == rows.data()) {
         row.keys = window_of(row.query);
-        if (trims) row.keys = without_shut_ends(row.keys, mask_of(row));
+        row.mask = mask_of(row, &described - rows.data());
+        if (trims) row.keys = without_shut_ends(row.keys, row.mask);
         if (row.keys.count() > 0)
           all = {std::min(all.first, row.keys.first), std::max(all.end, row.keys.end)};
       }
@@ -266,21 +213,42 @@ class Task {
   bool is_guarded(const Row& row, float sum) const {
     if (l_.attrs.guard != Attention::Guard::kMasked) return l_.attrs.guard == Attention::Guard::kNaN;
     constexpr float kNever = -std::numeric_limits<float>::infinity();
-    return sum == 0 || without_masked_ends(row.keys, mask_of(row), l_.rule.fill, kNever).count() == 0;
+    return sum == 0 || without_masked_ends(row.keys, row.mask, l_.rule.fill, kNever).count() == 0;
   }
 
-  /// Makes weights of a row's scores, and returns the factor that normalises them.
-  float weigh(const Row& row, KeyRange all, float* scores) const {
-    const int64_t first = std::clamp(row.keys.first, all.first, all.end);
-    const int64_t count = std::clamp(row.keys.end, first, all.end) - first;
-    float* own = scores + first - all.first;
-    const float sum = count > 0 ? weigh_scores(own, count, l_.rule, mask_of(row).from(first)) : 0;
-    std::fill(scores, own, 0.0F);
-    std::fill(own + count, scores + all.count(), 0.0F);
-    if (sum > 0) return 1 / sum;
-    if (l_.keys > 0 && !is_guarded(row, sum)) return std::numeric_limits<float>::quiet_NaN();
-    std::fill_n(own, count, 0.0F);
-    return 1;
+  /// Makes weights of the scores, and finds the factors that normalise them.
+  void weigh(std::span<const Row> rows, KeyRange all, float* scores, float* factors) const {
+    std::array<ScoreRow, kBlockRows> own;
+    for (size_t r = 0; r < rows.size(); ++r) {
+      const int64_t first = std::clamp(rows[r].keys.first, all.first, all.end);
+      own[r] = {scores + r * l_.score_stride + first - all.first,
+                std::clamp(rows[r].keys.end, first, all.end) - first, rows[r].mask.from(first), 0};
+    }
+    weigh_scores({own.data(), rows.size()}, l_.rule);
+    for (size_t r = 0; r < rows.size(); ++r, scores += l_.score_stride) {
+      const float sum = own[r].sum;
+      std::fill(scores, own[r].scores, 0.0F);
+      std::fill(own[r].scores + (sum > 0 ? own[r].count : 0), scores + all.count(), 0.0F);
+      factors[r] = sum > 0                                    ? 1 / sum
+                   : l_.keys == 0 || is_guarded(rows[r], sum) ? 1
+                                                              : std::numeric_limits<float>::quiet_NaN();
+    }
+  }
+
+  /// What the next block and, row by row, the next head will read.
+  void prefetch_operands(std::span<const Row> rows) const {
+    const bool has_next_head = first_head_ + 1 < l_.heads && l_.group == 1;
+    for (const Row& row : rows) {
+      const int64_t ahead = row.query + std::ssize(rows);
+      if (ahead < queries_) {
+        prefetch(query_of(row.head, ahead), l_.size);
+      } else if (has_next_head) {
+        prefetch(query_of(row.head + 1, ahead - queries_), l_.size);
+      }
+      if (!has_next_head || row.query >= key_count_) continue;
+      prefetch(k_ + l_.k.head + row.query * l_.k.row, l_.size);
+      prefetch(v_ + l_.v.head + row.query * l_.v.row, l_.value_size);
+    }
   }
 
   void multiply_by_values(int64_t rows, KeyRange keys, const float* weights, float* results) const {
@@ -309,23 +277,30 @@ class Task {
     float* results = scratch(l_.result_scratch);
     if (keys.count() > 0) pack(keys);
     multiply_by_keys(rows, keys, scores);
-    std::array<float, kBlockRows> factors{};
-    for (int64_t r = 0; r < count; ++r) factors[r] = weigh(rows[r], keys, scores + r * l_.score_stride);
-    multiply_by_values(count, keys, scores, results);
+    prefetch_operands(rows);
+    std::array<float, kBlockRows> factors;
+    weigh(rows, keys, scores, factors.data());
+    std::array<float*, kBlockRows> targets;
     for (int64_t r = 0; r < count; ++r) {
-      const int64_t place = (sequence_ * l_.queries + rows[r].query) * l_.heads + rows[r].head;
-      scale_row(results + r * l_.value_size, factors[r], l_.value_size,
-                call_.out<float>(0) + place * l_.value_size);
+      targets[r] =
+          call_.out<float>(0) + ((first_row_ + rows[r].query) * l_.heads + rows[r].head) * l_.value_size;
+      prefetch(targets[r], l_.value_size);
     }
+    multiply_by_values(count, keys, scores, results);
+    scale_rows(results, factors.data(), count, l_.value_size, targets.data());
   }
 
   const Layout& l_;
   const Call& call_;
   int worker_;
   int64_t sequence_, first_head_;
+  int64_t first_row_, queries_;  // of the sequence, in the result
+  int64_t key_count_, offset_;
+  const int64_t* live_ = nullptr;  // the sequence's part of a PackedAttention's rows
+  bool has_holes_ = false;
+  const float* q_;
   const float* k_;
   const float* v_;
-  int64_t key_count_, offset_;
   KeyRange packed_;
   std::optional<float> shut_level_;
 };
@@ -344,6 +319,8 @@ Step bind_attention(Binding& b) {
 
 }  // namespace
 
-KernelTable attention_kernels() { return {{Attention::def, bind_attention}}; }
+KernelTable attention_kernels() {
+  return {{Attention::def, bind_attention}, {PackedAttention::def, bind_attention}};
+}
 
 }  // namespace sardonyx::cpu

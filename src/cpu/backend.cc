@@ -27,6 +27,7 @@ KernelTable all_kernels() {
       live_rows_kernels(),
 
       // Matrices
+      grouped_matmul_kernels(),
       matmul_kernels(), attention_kernels(), linear_attention_kernels(), recurrent_kernels(),
 
       // Images

@@ -30,6 +30,7 @@ KernelTable live_rows_kernels();
 
 // Matrices
 KernelTable matmul_kernels();
+KernelTable grouped_matmul_kernels();
 KernelTable attention_kernels();
 KernelTable linear_attention_kernels();
 KernelTable recurrent_kernels();

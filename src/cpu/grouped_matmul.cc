@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
-#include "cpu/families.h"
 #include "cpu/kernels/dot.h"
 #include "cpu/packed_matrices.h"
 #include "ops/matmul.h"
+#include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
 namespace {
@@ -30,7 +30,8 @@ class GroupedProduct {
         bundles_(b.scratch((selections_ + 1) * sizeof(int64_t))),
         rows_(b.worker_scratch(kBundleRows * depth_ * width_)),
         sums_(b.worker_scratch(kBundleRows * kBlockColumns * width_)) {
-    b.report(weights ? "packed" : "plain", 2.0 * static_cast<double>(b.out(0).size) * static_cast<double>(depth_));
+    b.report(weights ? "packed" : "plain",
+             2.0 * static_cast<double>(b.out(0).size) * static_cast<double>(depth_));
   }
 
   void operator()(const Call& call) const {
@@ -53,8 +54,10 @@ class GroupedProduct {
     int64_t count = 0;
     for (int64_t i = 0; i < selections_; ++i) {
       const int64_t group = groups[order[i]];
-      require(group >= 0 && group < groups_, "the group index {} is out of range for {} groups", group, groups_);
-      if (i == 0 || group != groups[order[i - 1]] || i - starts[count - 1] == kBundleRows) starts[count++] = i;
+      require(group >= 0 && group < groups_, "the group index {} is out of range for {} groups", group,
+              groups_);
+      if (i == 0 || group != groups[order[i - 1]] || i - starts[count - 1] == kBundleRows)
+        starts[count++] = i;
     }
     starts[count] = selections_;
     return count;
@@ -67,18 +70,26 @@ class GroupedProduct {
     std::byte* rows = call.worker_scratch(worker, rows_);
     std::byte* sums = call.worker_scratch(worker, sums_);
     for (int64_t i = 0; i < count; ++i) {
-      std::copy_n(call.in(0) + bundle[i] / per_row_ * depth_ * width_, depth_ * width_, rows + i * depth_ * width_);
+      std::copy_n(call.in(0) + bundle[i] / per_row_ * depth_ * width_, depth_ * width_,
+                  rows + i * depth_ * width_);
     }
     if (weights_) {
-      gemm({.rows = count, .columns = columns, .depth = depth_, .a = reinterpret_cast<const float*>(rows), .a_stride = depth_,
-            .b = weights_[group].from(0, column), .c = reinterpret_cast<float*>(sums), .c_stride = columns});
+      gemm({.rows = count,
+            .columns = columns,
+            .depth = depth_,
+            .a = reinterpret_cast<const float*>(rows),
+            .a_stride = depth_,
+            .b = weights_[group].from(0, column),
+            .c = reinterpret_cast<float*>(sums),
+            .c_stride = columns});
     } else {
       StridedMatrix b = transposed_ ? StridedMatrix{nullptr, 1, depth_} : StridedMatrix{nullptr, columns_, 1};
       b.data = call.in(1) + (group * depth_ * columns_ + column * b.column_stride) * width_;
       gemm_plain(dtype_, count, columns, depth_, {rows, depth_, 1}, b, sums, columns);
     }
     for (int64_t i = 0; i < count; ++i) {
-      std::copy_n(sums + i * columns * width_, columns * width_, call.out(0) + (bundle[i] * columns_ + column) * width_);
+      std::copy_n(sums + i * columns * width_, columns * width_,
+                  call.out(0) + (bundle[i] * columns_ + column) * width_);
     }
   }
 
@@ -94,7 +105,8 @@ Kernel prepare_grouped_matmul(Preparation& p) {
   if (const auto& constant = p.constant(1); constant != nullptr && constant->dtype() == DType::kFloat32) {
     const bool transposed = p.attrs<GroupedMatMul>().transpose_weights;
     const Shape& shape = constant->shape();
-    weights = PackedMatrices(p.weights(), constant, shape[transposed ? 2 : 1], shape[transposed ? 1 : 2], transposed);
+    weights = PackedMatrices(p.weights(), constant, shape[transposed ? 2 : 1], shape[transposed ? 1 : 2],
+                             transposed);
     p.consume(1);
   }
   return {.bind = [weights](Binding& b) -> Step { return GroupedProduct(b, weights); }};

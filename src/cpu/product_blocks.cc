@@ -1,23 +1,17 @@
 #include "cpu/product_blocks.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <numeric>
 
 namespace sardonyx::cpu {
 namespace {
 
-int64_t knob(const char* name, int64_t fallback) {
-  const char* v = std::getenv(name);
-  return v ? std::atol(v) : fallback;
-}
-
 // With fewer rows a block would wait for B to come from memory.
-#define kFewestRows (knob("K_FEW", 30))
-#define kMostRows (knob("K_ROWS", 96))
-#define kMostColumns (knob("K_COLS", 192))
-// The part of A that one depth step reads. With two panels of B it fits an L2 cache of 512 KB.
-#define kFloatsOfA (knob("K_A", 48) * 1024)
+constexpr int64_t kFewestRows = 30;
+constexpr int64_t kMostRows = 96;
+constexpr int64_t kMostColumns = 192;
+// The part of A that one depth step reads. It leaves room for the panels of B in an L2 cache of 512 KB.
+constexpr int64_t kFloatsOfA = 72 * 1024;
 // Multiply-adds that are worth a hand-over to another thread.
 constexpr double kLeastWork = 96 * 1024;
 

@@ -11,6 +11,7 @@
 #include "cpu/formula.h"
 #include "cpu/kernels/denormals.h"
 #include "cpu/kernels/dot.h"
+#include "cpu/lockstep.h"
 #include "cpu/packed_matrices.h"
 #include "ops/elementwise.h"
 #include "runtime/kernel.h"
@@ -88,6 +89,7 @@ class RecurrentStep {
 
     hidden_scratch_ = {b.scratch(state_bytes_), b.scratch(state_bytes_)};
     reset_scratch_ = b.scratch(phases_ > 1 ? state_bytes_ : 0);
+    lockstep_scratch_ = b.scratch(lockstep_bytes(directions_ * row_parts_ * unit_parts_));
     gate_scratch_ = b.scratch(state_bytes_ * gates_);
     weight_scratch_ =
         b.scratch(packs_weights_ ? directions_ * gates_ * packed_size(size_, size_) * sizeof(float) : 0);
@@ -98,16 +100,17 @@ class RecurrentStep {
   void operator()(const Call& call) const {
     start(call);
     const int64_t parts = directions_ * row_parts_ * unit_parts_;
-    const auto run = [&](int64_t first, int64_t end) {
-      call.team.for_each(parts, [&](int64_t index, int /*worker*/) {
-        const FlushDenormals flush;
-        const Part part = part_of(index);
-        for (int64_t tick = first; tick < end; ++tick) advance(call, part, tick / phases_, tick % phases_);
-      });
-    };
     const int64_t ticks = steps_ * phases_;
-    const int64_t together = unit_parts_ > 1 ? 1 : ticks;
-    for (int64_t tick = 0; tick < ticks; tick += together) run(tick, tick + together);
+    const auto run = [&](const Part& part, int64_t first, int64_t end) {
+      const FlushDenormals flush;
+      for (int64_t tick = first; tick < end; ++tick) advance(call, part, tick / phases_, tick % phases_);
+    };
+    if (unit_parts_ > 1) {
+      in_lockstep(call.team, parts, ticks, call.scratch(lockstep_scratch_),
+                  [&](int64_t part, int64_t tick) { run(part_of(part), tick, tick + 1); });
+    } else {
+      call.team.for_each(parts, [&](int64_t part, int /*worker*/) { run(part_of(part), 0, ticks); });
+    }
     finish(call);
   }
 
@@ -281,7 +284,7 @@ class RecurrentStep {
   std::array<bool, Recurrent::kResetBias + 1> has_{};
   int64_t row_parts_, unit_parts_, unit_step_;
   std::array<size_t, 2> hidden_scratch_{};
-  size_t reset_scratch_, gate_scratch_, weight_scratch_;
+  size_t lockstep_scratch_, reset_scratch_, gate_scratch_, weight_scratch_;
 };
 
 Kernel prepare_recurrent(Preparation& p) {

@@ -6,6 +6,7 @@
 #include "ops/matmul.h"
 #include "ops/movement.h"
 #include "ops/normalize.h"
+#include "ops/packed_attention.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
 
@@ -14,11 +15,7 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-void infer_attention(Infer& s) {
-  const auto& attrs = s.attrs<Attention>();
-  const Type& q = s.in(Attention::kQuery);
-  const Type& k = s.in(Attention::kKey);
-  const Type& v = s.in(Attention::kValue);
+Type attention_type(const Infer& s, const Attention& attrs, const Type& q, const Type& k, const Type& v) {
   require(is_float(q.dtype) && q.dtype != DType::kFloat64 && k.dtype == q.dtype && v.dtype == q.dtype &&
               q.rank() == 4 && k.rank() == 4 && v.rank() == 4 && may_equal(q.dim(3), k.dim(3)),
           "the query {}, key {} and value {} do not fit each other", q, k, v);
@@ -39,7 +36,8 @@ void infer_attention(Infer& s) {
   heads = scores[1];
   for (const size_t i : {Attention::kQuery, Attention::kKey, Attention::kValue}) {
     const Dim shared = heads_of(i);
-    require(!heads.known() || !shared.known() || shared == heads || (shared.value() > 0 && heads.value() % shared.value() == 0),
+    require(!heads.known() || !shared.known() || shared == heads ||
+                (shared.value() > 0 && heads.value() % shared.value() == 0),
             "{} query heads cannot share {} key or value heads", heads, shared);
   }
   require(may_equal(scores[3], v.dim(attrs.length_axis(Attention::kValue))),
@@ -51,7 +49,22 @@ void infer_attention(Infer& s) {
                 (may_equal(numbers.dim(0), 1) || may_equal(numbers.dim(0), scores[0])),
             "expected a length for each of {} sequences, got {}", scores[0], numbers);
   }
-  s.add(q.dtype, {scores[0], scores[2], heads, v.dim(3)});
+  return Type::tensor(q.dtype, {scores[0], scores[2], heads, v.dim(3)});
+}
+
+void infer_attention(Infer& s) { s.add(attention_type(s, s.attrs<Attention>(), s.in(0), s.in(1), s.in(2))); }
+
+void infer_packed_attention(Infer& s) {
+  const Dims* sizes = s.contents(PackedAttention::kSizes);
+  ensure(sizes != nullptr && sizes->size() == 2, "the sizes of a batch are tracked");
+  const auto unpacked = [&](const Type& x) {
+    return Type::tensor(x.dtype, {sizes->front(), sizes->back(), x.dim(2), x.dim(3)});
+  };
+  const Type all = attention_type(s, s.attrs<PackedAttention>().attention, unpacked(s.in(0)),
+                                  unpacked(s.in(1)), unpacked(s.in(2)));
+  require(may_equal(all.dim(0), sizes->front()) && may_equal(all.dim(1), sizes->back()),
+          "the mask does not fit {} sequences of length {}", sizes->front(), sizes->back());
+  s.add(all.dtype, {1, s.in(0).dim(1), all.dim(2), all.dim(3)});
 }
 
 Val with_heads_first(Val x, bool already) { return already ? x : transpose(x, {0, 2, 1, 3}); }
@@ -72,6 +85,8 @@ Val visible_keys(const Attention& attrs, const AttentionInputs& inputs, Val scor
 }  // namespace
 
 const OpDef Attention::def = {.name = "Attention", .infer = infer_attention, .gradient = attention_gradient};
+const OpDef PackedAttention::def = {
+    .name = "PackedAttention", .infer = infer_packed_attention, .shape_inputs = inputs_at(kSizes)};
 
 std::string Attention::describe() const {
   std::string description = text("scale={:g}", scale);

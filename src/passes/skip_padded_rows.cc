@@ -2,8 +2,8 @@
 // padded rows either, as in a classifier, the row-wise nodes can work on the live rows alone:
 //
 //   rows = LiveRows(mask)
-//   q, k, v = UnpackRows(PackRows(x, rows) @ w, rows)
-//   y = PackRows(Attention(q, k, v, mask), rows) @ ...
+//   q, k, v = PackRows(x, rows) @ w
+//   y = UnpackRows(PackedAttention(q, k, v, mask, rows) @ ..., rows)
 //
 // Which rows are live is decided from the mask's values on each run. If all are, packing copies nothing.
 
@@ -16,6 +16,7 @@
 #include "ops/live_rows.h"
 #include "ops/matmul.h"
 #include "ops/movement.h"
+#include "ops/packed_attention.h"
 #include "passes/dead_work.h"
 #include "passes/passes.h"
 #include "passes/row_wise.h"
@@ -53,7 +54,7 @@ class Analysis {
       spare_[result->id()] =
           (is_batch(result) || is_own_attention(*node)) &&
           std::ranges::all_of(result->uses(), [&](const Use& use) { return skips_padding(use); });
-      if (spare_[result->id()] && is_row_wise(*node)) packed_.push_back(node);
+      if (spare_[result->id()] && batch_inputs(*node)) packed_.push_back(node);
     }
     std::ranges::reverse(packed_);
     // Packing starts where it pays.
@@ -63,6 +64,20 @@ class Analysis {
 
   /// The nodes that may work on packed rows, in order.
   const std::vector<Node*>& packed() const { return packed_; }
+  /// Which of a node's inputs have the batch's rows, if it can work on packed ones.
+  std::optional<SmallVector<bool>> batch_inputs(const Node& node) const {
+    if (!has_rows_of_batch(node.output())) return std::nullopt;
+    if (is_own_attention(node) && node.input(Attention::kOffsets) == nullptr)
+      return SmallVector<bool>(3, true);
+    if (node.op.def().reshapes && has_rows_of_batch(node.input(0)) &&
+        all_known(std::span(node.output()->type.dims).subspan(2))) {
+      return SmallVector<bool>(1, true);
+    }
+    if (!is_row_wise(node)) return std::nullopt;
+    SmallVector<bool> has_rows;
+    for (const int axis : row_axes(node, 1).value_or(Axes())) has_rows.push_back(axis != kWholeInput);
+    return has_rows;
+  }
   const LiveRows& always_live() const { return always_live_; }
   /// LiveRows' inputs after its sizes.
   std::vector<Var*> masks() const {
@@ -75,6 +90,17 @@ class Analysis {
   bool is_batch(const Var* var) const {
     const Dims& dims = var->type.dims;
     return var->type.is_ranked_tensor() && dims.size() >= 3 && dims[0] == sequences_ && dims[1] == length_;
+  }
+
+  /// A mask could broadcast attention's result to a larger batch, but not if that is then given the batch's
+  /// shape.
+  bool has_rows_of_batch(const Var* var) const {
+    if (is_batch(var) || produced_by<Attention>(var) == nullptr) return is_batch(var);
+    return std::ranges::any_of(var->uses(), [&](const Use& use) {
+      return !use.node->is_return() && use.node->op.def().reshapes && is_batch(use.node->output()) &&
+             product(use.node->output()->type.dims) ==
+                 sequences_ * length_ * var->type.dims[2] * var->type.dims[3];
+    });
   }
 
   bool is_own_attention(const Node& node) const {
@@ -201,6 +227,19 @@ Vals copy_nodes(Builder& builder, const std::vector<Node*>& nodes, const std::ve
   return copied(vars);
 }
 
+/// The node's result for the live rows, from inputs that are packed.
+Val on_packed_rows(const Node& node, Vals inputs, Val rows, Val sizes) {
+  Builder& builder = rows.builder();
+  if (const auto* attention = node.op.as<Attention>()) {
+    inputs.resize(PackedAttention::kRows);
+    inputs.insert(inputs.end(), {rows, sizes});
+    return builder.add(PackedAttention{*attention}, inputs);
+  }
+  if (!node.op.def().reshapes) return builder.add_all(node, inputs).front();
+  return reshape(inputs[0],
+                 {1, shape_of(rows), builder.ints(to_shape(std::span(node.output()->type.dims).subspan(2)))});
+}
+
 }  // namespace
 
 void skip_padded_rows(Graph& graph) {
@@ -208,7 +247,13 @@ void skip_padded_rows(Graph& graph) {
   const auto attention =
       std::ranges::find_if(nodes, [](const Node* node) { return is_masked_self_attention(*node); });
   if (attention == nodes.end()) return;
-  const Analysis analysis(graph, **attention);
+  // The last one with that mask, as the first may have broadcast the batch against it.
+  const auto last = std::find_if(nodes.rbegin(), nodes.rend(), [&](const Node* node) {
+    return is_masked_self_attention(*node) &&
+           node->input(Attention::kBias) == (*attention)->input(Attention::kBias) &&
+           node->input(Attention::kKeep) == (*attention)->input(Attention::kKeep);
+  });
+  const Analysis analysis(graph, **last);
   // Where only keys and values can be spared, the padded rows of an output are wanted and little is saved.
   const auto feeds_from_attention = [](const Node* node) {
     const Node* source = node->op.is<MatMul>() ? node->input(0)->producer() : nullptr;
@@ -227,17 +272,21 @@ void skip_padded_rows(Graph& graph) {
   masks.insert(masks.begin(), sizes);
   const Val rows = entry.add(analysis.always_live(), masks);
 
-  for (Node* node : analysis.packed()) {
+  // Decided beforehand, as replacing a value may change what can be proved of its sizes.
+  std::vector<SmallVector<bool>> batch_inputs;
+  for (const Node* node : analysis.packed())
+    batch_inputs.push_back(analysis.batch_inputs(*node).value_or(SmallVector<bool>()));
+  for (size_t n = 0; n < batch_inputs.size(); ++n) {
+    Node* node = analysis.packed()[n];
     Builder builder(graph, node);
     Vals inputs = builder.vals(node->inputs());
-    const Axes axes = row_axes(*node, 1).value_or(Axes());
-    for (size_t i = 0; i < axes.size(); ++i) {
-      if (axes[i] == kWholeInput) continue;
+    for (size_t i = 0; i < batch_inputs[n].size(); ++i) {
+      if (!batch_inputs[n][i]) continue;
       inputs[i] = produced_by<UnpackRows>(node->input(i)) != nullptr
                       ? builder.val(node->input(i)->producer()->input(0))
                       : builder.add(PackRows{}, {inputs[i], rows});
     }
-    const Val packed = builder.add_all(*node, inputs).front();
+    const Val packed = on_packed_rows(*node, inputs, builder.val(rows.var()), sizes);
     graph.replace(node->output(), builder.add(UnpackRows{}, {packed, rows, sizes}).var());
   }
   merge_duplicates(graph);

@@ -146,6 +146,19 @@ def test_sizes_that_disagree_are_named():
         run_node("MatMul", [normal(2, 3), normal(4, 2)], dynamic=True)
 
 
+@pytest.mark.parametrize("constant", [False, True])
+@pytest.mark.parametrize("transposed", [0, 1])
+def test_grouped_matmul(constant, transposed):
+    x, weights, groups = normal(70, 20), normal(3, 20, 300), rng.integers(0, 3, (70, 3))
+    expected = [np.einsum("mk,mskn->msn", x, weights[groups])]
+    inputs = [x, weights.transpose(0, 2, 1).copy() if transposed else weights, groups]
+    options = {"opset": 29, "transB": transposed, "constants": [1] if constant else []}
+    check_node("GroupedMatMul", inputs, expected=expected, threads=2, **options)
+    groups[5, 1] = 3
+    with pytest.raises(Exception, match="group index 3"):
+        run_node("GroupedMatMul", inputs, **options)
+
+
 def test_fused_products():
     options = {"domain": "com.microsoft", "oracle": run_onnxruntime}
     check_node(

@@ -79,6 +79,31 @@ def test_look_alikes_stay(change):
     check(model, feeds(), rtol=1e-2, atol=1e-2)
 
 
+def test_sizes_that_come_from_the_scores_do_not_keep_them():
+    model = text_model(
+        """g (float[b,m,4] q, float[b,4,n] k, float[n,6] v, float[b,1,n] bias) => (y) {
+            p = MatMul(q, k) s = Add(p, bias) w = Softmax(s) o = MatMul(w, v)
+            batch = Shape<end=2>(s) shape = Concat<axis=0>(batch, rest) y = Reshape(o, shape) }""",
+        rest=[2, 3],
+    )
+    assert "Softmax" not in optimized_ops(model)
+    check(
+        model,
+        {"q": normal(1, 9, 4), "k": normal(1, 4, 5), "v": normal(5, 6), "bias": normal(3, 1, 5)},
+    )
+
+
+def test_the_heads_of_a_query_may_be_broadcast():
+    model = text_model(
+        """g (float[1,h,9,4] q, float[1,h,4,5] k, float[1,h,5,6] v, float[h,1,5] bias) => (y) {
+            p = MatMul(q, k) s = Add(p, bias) w = Softmax(s) y = MatMul(w, v) }"""
+    )
+    assert "Attention" in optimized_ops(model)
+    for q, k, v, bias in [(1, 3, 1, 1), (1, 1, 3, 1), (1, 1, 1, 3), (3, 3, 3, 1)]:
+        operands = normal(1, q, 9, 4), normal(1, k, 4, 5), normal(1, v, 5, 6), normal(bias, 1, 5)
+        check(model, dict(zip(["q", "k", "v", "bias"], operands, strict=True)))
+
+
 @pytest.mark.parametrize("leading", [(), (3,)])
 def test_attention_of_lower_rank(leading):
     axes = "b," * len(leading)

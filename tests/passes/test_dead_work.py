@@ -49,8 +49,8 @@ MASKS = {
 }
 
 
-def encoder(head, shut=LOWEST):
-    layers = "".join(LAYER.format(i=i, j=i + 1) for i in range(2))
+def encoder(head, shut=LOWEST, layer=LAYER):
+    layers = "".join(layer.format(i=i, j=i + 1) for i in range(2))
     return text_model(
         f"""g (float[b,s,{WIDTH}] h0, float[b,s] mask) => (y) {{
             wide = Unsqueeze(mask, middle) off = Sub(one, wide) bias = Mul(off, shut)
@@ -69,8 +69,17 @@ def feeds(mask):
 @pytest.mark.parametrize("head", HEADS)
 def test_padded_rows_are_skipped(head, mask):
     model = encoder(HEADS[head])
-    assert "PackRows" in optimized_ops(model)
+    assert optimized_ops(model).count("PackedAttention") == 2
     check(model, feeds(MASKS[mask]), rtol=1e-4)
+
+
+@pytest.mark.parametrize("mask", MASKS)
+def test_a_mask_may_broadcast_the_batch(mask):
+    model = encoder(HEADS["masked sum"], layer=LAYER.replace("shape{i})", "merged)"))
+    assert "PackedAttention" in optimized_ops(model)
+    given = feeds(MASKS[mask])
+    check(model, given, rtol=1e-4)
+    check(model, given | {"h0": given["h0"][:1]}, rtol=1e-4)
 
 
 @pytest.mark.parametrize("head", ["y = Identity(h2)", "y = ReduceSum(h2, at1)"])

@@ -55,36 +55,66 @@ HWY_INLINE float complete_scores(float* row, int64_t count, float scale, const M
   return result;
 }
 
-float weigh(float* row, int64_t count, const ScoreRule& rule, const MaskRow& mask) {
+HWY_INLINE float greatest_score(const ScoreRow& row, const ScoreRule& rule) {
   const Tag d;
+  const auto& [scores, count, mask, sum] = row;
   float scale = rule.scale;
   if (rule.softcap != 0) {
     const Vector factor = hn::Set(d, scale / rule.softcap);
     for (int64_t key = 0; key < count; key += kLanes) {
-      hn::StoreU(vec::tanh(hn::Mul(hn::LoadU(d, row + key), factor)), d, row + key);
+      hn::StoreU(vec::tanh(hn::Mul(hn::LoadU(d, scores + key), factor)), d, scores + key);
     }
     scale = rule.softcap;
   }
   // Each call is compiled for the masks that it has.
-  const float greatest = mask.keep != nullptr   ? complete_scores(row, count, scale, mask, rule.fill)
-                         : mask.bias != nullptr ? complete_scores(row, count, scale, {mask.bias, nullptr}, 0)
-                                                : complete_scores(row, count, scale, {}, 0);
+  return mask.keep != nullptr   ? complete_scores(scores, count, scale, mask, rule.fill)
+         : mask.bias != nullptr ? complete_scores(scores, count, scale, {mask.bias, nullptr}, 0)
+                                : complete_scores(scores, count, scale, {}, 0);
+}
+
+HWY_INLINE float exponentiate(float* scores, int64_t count, float greatest) {
+  const Tag d;
   const Vector shift = hn::Set(d, greatest == -vec::kInfinity ? 0 : greatest);
+  const auto weights_at = [&](int64_t key) HWY_ATTR {
+    return vec::exp_no_overflow(hn::Sub(hn::LoadU(d, scores + key), shift));
+  };
   Vector sum = hn::Zero(d);
-  for (int64_t key = 0; key < count; key += kLanes) {
-    const Vector weights = vec::exp_no_overflow(hn::Sub(hn::LoadU(d, row + key), shift));
-    hn::StoreU(weights, d, row + key);
+  int64_t key = 0;
+  // Four at a time, as one exponential is a long chain of steps that wait for each other.
+  for (; key + 4 * kLanes <= count; key += 4 * kLanes) {
+    const Vector weights[] = {weights_at(key), weights_at(key + kLanes), weights_at(key + 2 * kLanes),
+                              weights_at(key + 3 * kLanes)};
+    for (int i = 0; i < 4; ++i) hn::StoreU(weights[i], d, scores + key + i * kLanes);
+    sum = hn::Add(sum, hn::Add(hn::Add(weights[0], weights[1]), hn::Add(weights[2], weights[3])));
+  }
+  for (; key < count; key += kLanes) {
+    const Vector weights = weights_at(key);
+    hn::StoreU(weights, d, scores + key);
     sum = hn::Add(sum, weights);
   }
   return hn::GetLane(hn::SumOfLanes(d, sum));
 }
 
-void scale(const float* from, float factor, int64_t count, float* to) {
+// A row's exponentials wait for its greatest score, so the next row's is found in between.
+void weigh(std::span<ScoreRow> rows, const ScoreRule& rule) {
+  float greatest = 0;
+  for (size_t r = 0; r <= rows.size(); ++r) {
+    const float next = r < rows.size() ? greatest_score(rows[r], rule) : 0;
+    if (r > 0) rows[r - 1].sum = exponentiate(rows[r - 1].scores, rows[r - 1].count, greatest);
+    greatest = next;
+  }
+}
+
+void scale(const float* from, const float* factors, int64_t rows, int64_t size, float* const* to) {
   const Tag d;
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes)
-    hn::StoreU(hn::Mul(hn::LoadU(d, from + i), hn::Set(d, factor)), d, to + i);
-  for (; i < count; ++i) to[i] = from[i] * factor;
+  for (int64_t row = 0; row < rows; ++row, from += size) {
+    float* const out = to[row];
+    const float factor = factors[row];
+    int64_t i = 0;
+    for (; i + kLanes <= size; i += kLanes)
+      hn::StoreU(hn::Mul(hn::LoadU(d, from + i), hn::Set(d, factor)), d, out + i);
+    for (; i < size; ++i) out[i] = from[i] * factor;
+  }
 }
 
 // As integers, magnitudes keep their order, and NaN comes after infinity.
@@ -126,12 +156,12 @@ HWY_EXPORT(scale);
 HWY_EXPORT(magnitude);
 HWY_EXPORT(trim);
 
-float weigh_scores(float* row, int64_t count, const ScoreRule& rule, const MaskRow& mask) {
-  return HWY_DYNAMIC_DISPATCH(weigh)(row, count, rule, mask);
+void weigh_scores(std::span<ScoreRow> rows, const ScoreRule& rule) {
+  HWY_DYNAMIC_DISPATCH(weigh)(rows, rule);
 }
 
-void scale_row(const float* from, float factor, int64_t count, float* to) {
-  HWY_DYNAMIC_DISPATCH(scale)(from, factor, count, to);
+void scale_rows(const float* from, const float* factors, int64_t rows, int64_t size, float* const* to) {
+  HWY_DYNAMIC_DISPATCH(scale)(from, factors, rows, size, to);
 }
 
 float largest_magnitude(const float* rows, int64_t stride, int64_t count, int64_t size) {

@@ -1,8 +1,9 @@
 #pragma once
 
-// What attention does to a row of scores between its two products.
+// What attention does to the scores between its two products.
 
 #include <cstdint>
+#include <span>
 
 namespace sardonyx::cpu {
 
@@ -28,12 +29,19 @@ struct ScoreRule {
   float fill = 0;
 };
 
-/// Turns q k' into exp(score - the greatest score), and returns the sum of those: zero if all scores are
-/// minus infinity, and NaN if the softmax is. It may overwrite the row up to the next whole vector.
-float weigh_scores(float* row, int64_t count, const ScoreRule& rule, const MaskRow& mask);
+struct ScoreRow {
+  float* scores;
+  int64_t count;
+  MaskRow mask;
+  float sum;
+};
 
-/// to = factor * from.
-void scale_row(const float* from, float factor, int64_t count, float* to);
+/// Turns each row of q k' into exp(score - the greatest score), and sets its sum: zero if no score is above
+/// minus infinity, and NaN if the softmax is. It may overwrite a row up to the next whole vector.
+void weigh_scores(std::span<ScoreRow> rows, const ScoreRule& rule);
+
+/// Row r of the dense matrix `from`, times `factors[r]`, goes to `to[r]`.
+void scale_rows(const float* from, const float* factors, int64_t rows, int64_t size, float* const* to);
 
 /// The greatest magnitude in a matrix, or NaN if it holds one.
 float largest_magnitude(const float* rows, int64_t stride, int64_t count, int64_t size);
