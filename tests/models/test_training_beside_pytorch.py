@@ -1,5 +1,9 @@
 """Whole models give PyTorch's gradients and its loss curve."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -33,3 +37,13 @@ def test_loss_curve(name):
     np.testing.assert_allclose(
         [ours(*b) for b in batches], [theirs(*b) for b in batches], rtol=1e-3
     )
+
+
+def test_the_fine_tuning_example(tmp_path):
+    example = Path(__file__).parents[2] / "examples" / "finetune_sentences.py"
+    printed = subprocess.check_output([sys.executable, example], cwd=tmp_path, text=True)
+    assert [line.split(":")[0] for line in printed.splitlines()[1:]] == [
+        "billing",
+        "delivery",
+        "login",
+    ]

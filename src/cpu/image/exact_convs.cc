@@ -4,6 +4,7 @@
 #include "cpu/image/passes.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
+#include "ops/gradients/slope.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
@@ -32,7 +33,8 @@ bool jumps(const Node& node) {
   using enum Math;
   const MathOp* math = math_of(node.output());
   if (math == nullptr) return node.op.def().name == "NonZero";
-  if (math->fn == kLess || math->fn == kLessOrEqual) return !is_activation_switch(node);
+  if (math->fn == kLess || math->fn == kLessOrEqual)
+    return *math != kPicksSlope && !is_activation_switch(node);
   constexpr Math kSteps[] = {kEqual, kFloor, kCeil, kRound, kSign, kMod, kFmod, kBitCast};
   return std::ranges::count(kSteps, math->fn) > 0 || (math->fn == kCast && !is_float(math->to));
 }

@@ -54,7 +54,7 @@ Val import_multinomial(Import& n) {
 
 Vals import_dropout(Import& n) {
   const Val x = n.input(0);
-  if (!n.has_input(2) || n.constant_number(2) == 0) {
+  if (!n.has_input(2) || n.constant_number(2) == 0 || n.optional_input(1).number() == 0) {
     if (!n.wants_output(1)) return {x};
     return {x, expand(n.builder().scalar(n.opset() < 10 ? x.dtype() : DType::kBool, 1), {shape_of(x)})};
   }

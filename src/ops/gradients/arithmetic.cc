@@ -6,6 +6,7 @@
 #include "ops/elementwise.h"
 #include "ops/gradient.h"
 #include "ops/gradients/rules.h"
+#include "ops/gradients/slope.h"
 #include "ops/normalize.h"
 #include "ops/reduce.h"
 #include "ops/shape.h"
@@ -13,10 +14,15 @@
 namespace sardonyx {
 namespace {
 
+Val is_below(const Arg& a, const Arg& b) {
+  const Val left = a.beside(b);
+  return left.builder().add(Elementwise{kPicksSlope}, {left, b.beside(a)});
+}
+
 /// Judged by the result, so that the input need not be kept and the forward pass can fuse it away.
 Val if_strictly_between(Val y, double low, double high, Val dy) {
-  if (low > -HUGE_VAL) dy = where(y > low, dy, 0);
-  return high < HUGE_VAL ? where(y < high, dy, 0) : dy;
+  if (low > -HUGE_VAL) dy = where(is_below(low, y), dy, 0);
+  return high < HUGE_VAL ? where(is_below(y, high), dy, 0) : dy;
 }
 
 Val gelu_slope(Val x) {
@@ -58,7 +64,7 @@ Val unary_gradient(const MathOp& op, Val x, Val y, Val dy) {
     case Math::kSigmoid: return dy * y * (1 - y);
     case Math::kSoftplus: return dy * sigmoid(x);
     case Math::kClamp: return if_strictly_between(y, op.alpha, op.beta, dy);
-    case Math::kLeakyRelu: return where((op.alpha > 0 ? y : x) > 0, dy, dy * op.alpha);
+    case Math::kLeakyRelu: return where(is_below(0, op.alpha > 0 ? y : x), dy, dy * op.alpha);
     case Math::kHardSigmoid: return if_strictly_between(y, 0, 1, dy * op.alpha);
     case Math::kHardSwish: {
       const Val gate = apply({Math::kHardSigmoid, op.alpha, op.beta}, x);
