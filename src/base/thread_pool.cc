@@ -40,6 +40,16 @@ void relax() {
 #endif
 }
 
+/// Moves this thread off a core, and then leaves it as free as it was. Some schedulers wake a thread beside
+/// its waker and keep both there for seconds while other cores are idle, which halves the speed of a run.
+void leave_core(int core) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof(others), &others) == 0) sched_setaffinity(0, sizeof(allowed), &allowed);
+}
+
 /// A counter that one thread advances and others wait on, first spinning and then asleep.
 class Signal {
  public:
@@ -50,22 +60,24 @@ class Signal {
     if (sleepers_.load() > 0) syscall(SYS_futex, &value_, FUTEX_WAKE_PRIVATE, INT32_MAX, nullptr, nullptr, 0);
   }
 
-  void wait_past(uint32_t seen, microseconds spin) {
-    if (spin_past(seen, spin)) return;
+  /// A waiter that `yields` lets any other thread have its core, maybe for milliseconds. That suits a worker,
+  /// as the run goes on without it, but not the caller.
+  void wait_past(uint32_t seen, microseconds spin, bool yields = true) {
+    if (spin_past(seen, spin, yields)) return;
     sleepers_.fetch_add(1);
     while (value_.load() == seen) syscall(SYS_futex, &value_, FUTEX_WAIT_PRIVATE, seen, nullptr, nullptr, 0);
     sleepers_.fetch_sub(1);
   }
 
  private:
-  bool spin_past(uint32_t seen, microseconds spin) const {
+  bool spin_past(uint32_t seen, microseconds spin, bool yields) const {
     const auto deadline = std::chrono::steady_clock::now() + spin;
     do {
       for (int i = 0; i < 512; ++i) {
         if (value() != seen) return true;
         relax();
       }
-      sched_yield();  // the thread that we wait for may be queued on this very core
+      if (yields) sched_yield();
     } while (std::chrono::steady_clock::now() < deadline);
     return false;
   }
@@ -99,6 +111,7 @@ class detail::Crew {
   void run(int64_t count, const Task& task) {
     const size_t members = workers.size() + 1;
     task_ = &task;
+    callers_core_.store(sched_getcpu(), std::memory_order_relaxed);
     unfinished_.store(count, std::memory_order_relaxed);
     members_.store(members, std::memory_order_relaxed);
     const auto start_of = [&](size_t member) {
@@ -110,13 +123,15 @@ class detail::Crew {
     const uint32_t finished = finished_.value();
     posted_.advance();
     work(0, loan());
-    finished_.wait_past(finished, kSpinInsideRun);
+    finished_.wait_past(finished, kSpinInsideRun, false);
     if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
   }
 
   /// A worker's whole stay with one run.
   void serve(int member, uint32_t own_loan) {
     for (uint32_t seen = posted_.value(); loan() == own_loan; seen = posted_.value()) {
+      if (const int core = sched_getcpu(); core == callers_core_.load(std::memory_order_relaxed))
+        leave_core(core);
       work(member, own_loan);
       posted_.wait_past(seen, kSpinInsideRun);
     }
@@ -173,6 +188,7 @@ class detail::Crew {
   alignas(kAlignment) Signal posted_;
   std::atomic<uint32_t> loan_{1};
   std::atomic<size_t> members_{0};
+  std::atomic<int> callers_core_{-2};
   const Task* task_ = nullptr;
   alignas(kAlignment) std::atomic<int64_t> unfinished_{0};
   Signal finished_;
