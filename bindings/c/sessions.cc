@@ -1,5 +1,6 @@
 #include "sessions.h"
 
+#include <stdexcept>
 #include <thread>
 
 #include "abi.h"
@@ -71,7 +72,8 @@ void run_async(const Session& session, const RunOptionsHandle* options, Names in
 template <List kList>
 const ValueInfo& declaration(const Session& session, size_t index) {
   const std::vector<ValueInfo>& list = session.signature().*kList;
-  require(index < list.size(), "the index {} is not below {}", index, list.size());
+  // Not an Error, because ONNX Runtime reports this as a plain failure.
+  if (index >= list.size()) throw std::out_of_range(text("the index {} is not below {}", index, list.size()));
   return list[index];
 }
 

@@ -31,6 +31,7 @@ _MODELS = {
 def write_models(folder: Path) -> Path:
     for name, graph in _MODELS.items():
         model = samples.parse(graph)
+        model.model_version = 3
         onnx.helper.set_model_props(model, {"author": "tests"})
         onnx.save(model, folder / f"{name}.onnx")
     return folder
