@@ -15,7 +15,7 @@ KernelTable all_kernels() {
   const std::initializer_list<KernelTable> families = {
       // Arithmetic
       elementwise_kernels(), convert_text_kernels(), reduce_kernels(), cumulate_kernels(),
-      normalize_kernels(), random_kernels(),
+      normalize_kernels(), random_kernels(), fourier_kernels(), determinant_kernels(),
 
       // Movement and indexing
       movement_kernels(), pad_kernels(), gather_kernels(), scatter_kernels(), search_kernels(),
@@ -32,7 +32,7 @@ KernelTable all_kernels() {
 
       // Images
       conv_kernels(), conv_chain_kernels(), pool_kernels(), resize_kernels(), conv_kernels(), pool_kernels(),
-      resize_kernels(),
+      resize_kernels(), conv_kernels(), pool_kernels(), resize_kernels(),
 
       // Control flow and containers
       control_kernels(), sequence_kernels(),

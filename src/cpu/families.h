@@ -13,6 +13,8 @@ KernelTable reduce_kernels();
 KernelTable cumulate_kernels();
 KernelTable normalize_kernels();
 KernelTable random_kernels();
+KernelTable fourier_kernels();
+KernelTable determinant_kernels();
 
 // Movement and indexing
 KernelTable scatter_kernels();

@@ -1,6 +1,3 @@
-// The generator is SplitMix64, whose n-th output is a hash of the key and n. Threads can so start anywhere in
-// the series, and each run takes the next stretch of it.
-
 #include "ops/random.h"
 
 #include <algorithm>
@@ -8,6 +5,7 @@
 #include <random>
 
 #include "base/scalar.h"
+#include "cpu/kernels/random.h"
 #include "runtime/kernel.h"
 
 namespace sardonyx::cpu {
@@ -16,46 +14,41 @@ namespace {
 /// The draws that are worth handing to another thread.
 constexpr int64_t kGrain = 2048;
 
-uint64_t draw(uint64_t key, uint64_t index) {
-  uint64_t z = key + (index + 1) * 0x9E3779B97F4A7C15;
-  z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
-  z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
-  return z ^ (z >> 31);
-}
-
+/// Each run takes the next stretch of it.
 struct Series {
   uint64_t key = 0;
   std::atomic<uint64_t> drawn = 0;
 };
 
-/// A draw gives one double or two floats.
-Step bind_uniform(Series& series, const Operand& out) {
-  const bool doubles = out.dtype == DType::kFloat64;
-  return [&series, doubles, count = out.size,
-          draws = doubles ? out.size : ceil_div(out.size, 2)](const Call& call) {
-    const uint64_t first = series.drawn.fetch_add(draws, std::memory_order_relaxed);
-    call.team.for_ranges(draws, kGrain, [&, key = series.key](int64_t begin, int64_t end, int) {
-      auto* floats = call.out<float>(0);
+Step bind_uniform(Series& series, const Binding& b) {
+  const int64_t count = b.out(0).size;
+  const bool doubles = b.out(0).dtype == DType::kFloat64;
+  return [&series, count, doubles, keyed = b.has(1),
+          draws = doubles ? count : ceil_div(count, 2)](const Call& call) {
+    const uint64_t key = keyed ? draw(series.key, *call.in<uint64_t>(1)) : series.key;
+    const uint64_t first = keyed ? 0 : series.drawn.fetch_add(draws, std::memory_order_relaxed);
+    call.team.for_ranges(draws, kGrain, [&](int64_t begin, int64_t end, int) {
+      if (!doubles) {
+        return uniform_floats(key, first + begin, std::min(2 * end, count) - 2 * begin,
+                              call.out<float>(0) + 2 * begin);
+      }
       for (int64_t i = begin; i < end; ++i) {
-        const uint64_t bits = draw(key, first + i);
-        if (doubles) {
-          call.out<double>(0)[i] = static_cast<double>(static_cast<int64_t>(bits >> 11)) * 0x1p-53;
-          continue;
-        }
-        floats[2 * i] = static_cast<float>(static_cast<int32_t>(bits >> 40)) * 0x1p-24F;
-        if (2 * i + 1 < count)
-          floats[2 * i + 1] = static_cast<float>(static_cast<int32_t>(bits & 0xFFFFFF)) * 0x1p-24F;
+        call.out<double>(0)[i] =
+            static_cast<double>(static_cast<int64_t>(draw(key, first + i) >> 11)) * 0x1p-53;
       }
     });
   };
 }
 
 Kernel prepare_uniform(Preparation& p) {
-  const std::optional<uint64_t> seed = p.attrs<Uniform>().seed;
+  std::optional<uint64_t> seed = p.attrs<Uniform>().seed;
+  if (!seed && !p.has(1)) {
+    std::random_device entropy;
+    seed = (uint64_t{entropy()} << 32) + entropy();
+  }
   auto series = std::make_shared<Series>();
-  std::random_device entropy;
-  series->key = draw(seed ? *seed : (uint64_t{entropy()} << 32) + entropy(), 0);
-  return {.bind = [series](Binding& b) { return bind_uniform(*series, b.out(0)); }};
+  series->key = draw(seed.value_or(0), 0);
+  return {.bind = [series](Binding& b) { return bind_uniform(*series, b); }};
 }
 
 Step bind_search_sorted(Binding& b) {

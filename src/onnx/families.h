@@ -15,6 +15,9 @@ Family cast_family();
 Family reduce_family();
 Family normalize_family();
 Family random_family();
+Family loss_family();
+Family optimizer_family();
+Family signal_family();
 
 // Movement and indexing
 Family indexing_operators();

@@ -3,6 +3,7 @@
 #include "ir/infer.h"
 #include "ops/elementwise.h"
 #include "ops/gradients/rules.h"
+#include "ops/log1p.h"
 #include "ops/reduce.h"
 
 namespace sardonyx {
@@ -37,7 +38,10 @@ Val softmax(Val x, int axis, bool log) {
   if (x.dtype() != DType::kFloat64) return x.builder().add(Softmax{normalize_axis(axis, x.rank()), log}, {x});
   const Val shifted = x - max_keep(x, {axis});
   const Val powers = exp(shifted);
-  return log ? shifted - sardonyx::log(sum_keep(powers, {axis})) : powers / sum_keep(powers, {axis});
+  if (!log) return powers / sum_keep(powers, {axis});
+  // The maxima are counted apart, as their ones would swallow the small terms.
+  const Val is_top = cast(equal(shifted, 0), x.dtype());
+  return shifted - log1p(sum_keep(powers - is_top, {axis}) + (sum_keep(is_top, {axis}) - 1));
 }
 
 Val layer_norm(Val x, Val scale, Val bias, double epsilon, bool centered) {

@@ -12,6 +12,7 @@ void infer_uniform(Infer& s) {
   const std::optional<Dims> dims = s.ints(0);
   require(dims.has_value(), "the rank of a random tensor must be known");
   for (const Dim& dim : *dims) require(!dim.known() || dim.value() >= 0, "a size is negative: {}", *dims);
+  ensure(!s.has(1) || (s.in(1).dtype == DType::kInt64 && s.in(1).known_size() == 1), "a key is one int64");
   s.add(s.attrs<Uniform>().dtype, *dims);
 }
 

@@ -6,7 +6,8 @@
 
 namespace sardonyx {
 
-/// (shape): new float32s or doubles in [0, 1) on each run. With a seed, every session gives the same series.
+/// (shape, key): new float32s or doubles in [0, 1) on each run. With a seed, every session gives the same
+/// series. The key is one int64, and may be absent. With it, the result depends only on the seed and the key.
 struct Uniform {
   static const OpDef def;
   DType dtype = DType::kFloat32;

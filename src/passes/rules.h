@@ -10,6 +10,8 @@ Rules algebra_rules();
 
 Rules activation_rules();
 
+Rules norm_rules();
+
 Rules matmul_rules();
 Rules attention_rules();
 

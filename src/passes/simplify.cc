@@ -12,6 +12,8 @@ const Rules& shared_rules() {
 
         activation_rules(),
 
+        norm_rules(),
+
         matmul_rules(),     attention_rules(),
 
         conv_rules(),

@@ -25,11 +25,8 @@ HWY_INLINE V sign(V x) {
   return hn::IfThenElse(hn::Gt(hn::Abs(x), number(0)), hn::CopySignToAbs(number(1), x), x + number(0));
 }
 
-/// max(x, 0) + log(1 + exp(-|x|)). The logarithm is corrected for what rounding took from its argument.
 HWY_INLINE V softplus(V x) {
-  const V small = vec::exp_no_overflow(hn::Neg(hn::Abs(x)));
-  const V sum = number(1) + small;
-  return vec::at_least(x, number(0)) + (vec::log_of_normal(sum) + (small - (sum - number(1))) / sum);
+  return vec::at_least(x, number(0)) + vec::log1p_of_positive(vec::exp_no_overflow(hn::Neg(hn::Abs(x))));
 }
 
 }  // namespace

@@ -40,6 +40,13 @@ HWY_INLINE hn::Vec<D> largest_in_row(D d, const float* x, int64_t length) {
   return hn::Set(d, fold_lanes(d, lanes, max));
 }
 
+/// One where an element less the maximum is zero. A log-softmax counts those apart from its sum, in which
+/// their ones would swallow the small terms.
+template <class V>
+HWY_INLINE V top_flags(V shifted) {
+  return hn::IfThenElseZero(hn::Eq(shifted, vec::constant<V>(0)), vec::constant<V>(1));
+}
+
 /// Stores exp(x - top), and returns its sum lane by lane.
 template <class D>
 HWY_INLINE hn::Vec<D> store_exponentials(D d, const float* x, int64_t length, hn::Vec<D> top, float* out) {
@@ -64,8 +71,11 @@ void softmax_group(D d, const float* x, int64_t rows, int64_t length, bool log, 
     const float* row = x + r * length;
     const auto top = hn::Set(d, tops[r]);
     if (log) {
-      sums[r] = std::log(sum_row(
-          d, length, [&](int64_t i) HWY_ATTR { return vec::exp_no_overflow(hn::LoadU(d, row + i) - top); }));
+      const auto is_top = [&](int64_t i) HWY_ATTR { return top_flags(hn::LoadU(d, row + i) - top); };
+      const float rest = sum_row(d, length, [&](int64_t i) HWY_ATTR {
+        return vec::exp_no_overflow(hn::LoadU(d, row + i) - top) - is_top(i);
+      });
+      sums[r] = hn::GetLane(vec::log1p_of_positive(hn::Set(d, rest + (sum_row(d, length, is_top) - 1))));
       continue;
     }
     auto sum = hn::Zero(d);
@@ -91,6 +101,7 @@ void softmax_down(D d, const float* x, int64_t length, int64_t columns, int64_t 
   HWY_ALIGN std::array<float, kMostSoftmaxColumns> tops;
   HWY_ALIGN std::array<float, kMostSoftmaxColumns> sums;
   HWY_ALIGN std::array<float, kMostSoftmaxColumns> run_sums;
+  HWY_ALIGN std::array<float, kMostSoftmaxColumns> ties;
   const auto load = [&](const auto& row, int64_t i) HWY_ATTR { return hn::LoadU(d, &row[i]); };
   const auto set = [&](float* row, auto fn) HWY_ATTR { map_row(d, columns, row, fn); };
 
@@ -100,13 +111,16 @@ void softmax_down(D d, const float* x, int64_t length, int64_t columns, int64_t 
   }
   constexpr int64_t kRun = 128;
   std::fill_n(sums.begin(), columns, 0.0F);
+  std::fill_n(ties.begin(), columns, -1.0F);
   for (int64_t first = 0; first < length; first += kRun) {
     std::fill_n(run_sums.begin(), columns, 0.0F);
     for (int64_t at = first * stride; at < std::min(first + kRun, length) * stride; at += stride) {
       const auto power = [&](int64_t i)
                              HWY_ATTR { return vec::exp_no_overflow(load(x, at + i) - load(tops, i)); };
       if (log) {
-        set(run_sums.data(), [&](int64_t i) HWY_ATTR { return load(run_sums, i) + power(i); });
+        const auto is_top = [&](int64_t i) HWY_ATTR { return top_flags(load(x, at + i) - load(tops, i)); };
+        set(ties.data(), [&](int64_t i) HWY_ATTR { return load(ties, i) + is_top(i); });
+        set(run_sums.data(), [&](int64_t i) HWY_ATTR { return load(run_sums, i) + (power(i) - is_top(i)); });
       } else {
         set(out + at, power);
         set(run_sums.data(), [&](int64_t i) HWY_ATTR { return load(run_sums, i) + load(out, at + i); });
@@ -114,8 +128,9 @@ void softmax_down(D d, const float* x, int64_t length, int64_t columns, int64_t 
     }
     set(sums.data(), [&](int64_t i) HWY_ATTR { return load(sums, i) + load(run_sums, i); });
   }
-  set(sums.data(),
-      [&](int64_t i) HWY_ATTR { return log ? vec::log(load(sums, i)) : hn::Set(d, 1) / load(sums, i); });
+  set(sums.data(), [&](int64_t i) HWY_ATTR {
+    return log ? vec::log1p_of_positive(load(sums, i) + load(ties, i)) : hn::Set(d, 1) / load(sums, i);
+  });
   for (int64_t at = 0; at < length * stride; at += stride) {
     if (log) {
       set(out + at, [&](int64_t i) HWY_ATTR { return load(x, at + i) - load(tops, i) - load(sums, i); });

@@ -171,6 +171,7 @@ void cast_any(const LoopCall& call) {
   const DType to = call.parameters->op.to;
   const bool saturate = call.parameters->op.saturate && bit_width(to) <= 8;
   const bool exact_as_integer = !is_float(from) && !is_float(to);
+  const bool below_a_byte = is_integer(to) && bit_width(to) < 8;
   const bool narrows = is_narrow_float(to);
   const DType code = element_size(to) == 2 ? DType::kUInt16 : DType::kUInt8;
   const void* in = call.in[0].data;
@@ -181,6 +182,8 @@ void cast_any(const LoopCall& call) {
       store_int(code, call.out, at, encode_narrow(to, load_double(from, in, i), saturate));
     } else {
       store_double(to, call.out, at, load_double(from, in, i));
+      // ONNX leaves a float out of range open. Below a byte it gives zero, as in ml_dtypes.
+      if (below_a_byte && load_int(to, call.out, at) != load_int(from, in, i)) store_int(to, call.out, at, 0);
     }
   });
 }

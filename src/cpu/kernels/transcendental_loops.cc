@@ -53,7 +53,7 @@ HWY_INLINE V less_half_turns(V x, V n) {
     return hn::NegMulAdd(n, number(-3.43024902e-15F), hn::NegMulAdd(n, number(-8.74227766e-08F), x));
   }
   x = hn::NegMulAdd(n, number(0.000967502593994140625F), hn::NegMulAdd(n, number(3.140625F), x));
-  return hn::NegMulAdd(n, number(5.12668814e-12F), hn::NegMulAdd(n, number(1.50990673e-07F), x));
+  return hn::NegMulAdd(n, number(5.12668830e-12F), hn::NegMulAdd(n, number(1.50990672e-07F), x));
 }
 
 /// sin(x + phase * pi), for a phase of 0 or 1/2.
@@ -83,22 +83,19 @@ HWY_INLINE V sinh(V x) {
   return hn::IfThenElse(hn::Lt(hn::Abs(x), number(1)), series, hn::CopySign(half - number(0.25F) / half, x));
 }
 
-/// log(1 + x) for finite x >= 0, corrected for what rounding took from the sum.
-HWY_INLINE V log1p(V x) {
-  const V sum = number(1) + x;
-  return vec::log_of_normal(sum) + (x - (sum - number(1))) / sum;
-}
-
 HWY_INLINE V asinh(V x) {
   const V square = x * x;
-  return hn::CopySign(log1p(hn::Abs(x) + square / (number(1) + hn::Sqrt(square + number(1)))), x);
+  return hn::CopySign(
+      vec::log1p_of_positive(hn::Abs(x) + square / (number(1) + hn::Sqrt(square + number(1)))), x);
 }
 
-HWY_INLINE V acosh(V x) { return log1p(x - number(1) + hn::Sqrt((x - number(1)) * (x + number(1)))); }
+HWY_INLINE V acosh(V x) {
+  return vec::log1p_of_positive(x - number(1) + hn::Sqrt((x - number(1)) * (x + number(1))));
+}
 
 HWY_INLINE V atanh(V x) {
   const V size = hn::Abs(x);
-  return hn::CopySign(number(0.5F) * log1p((size + size) / (number(1) - size)), x);
+  return hn::CopySign(number(0.5F) * vec::log1p_of_positive((size + size) / (number(1) - size)), x);
 }
 
 /// 2^(y * log2 x) for normal x > 0. The exponent of x is kept apart from the logarithm of its mantissa, and

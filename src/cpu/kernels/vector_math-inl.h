@@ -148,12 +148,13 @@ HWY_INLINE V erf(V x) {
 /// The error is below 1e-6 * |x|.
 template <class V>
 HWY_INLINE V gelu(V x) {
-  // The normal distribution's tail beyond |x| is close to 0.5 / p(|x|)^16, which also falls to zero by
-  // itself.
+  // The normal distribution's tail beyond |x| is close to 0.5 / (1 + u(|x|))^32, which falls to zero by
+  // itself. The first squares leave out the one, as its rounding would be raised to the same power.
   const hn::DFromV<V> d;
-  V p = polynomial(hn::Abs(x), 1.0F, 0.0498667397F, 0.0211455151F, 0.00326753687F, 4.72153552e-05F,
-                   4.52785171e-05F, 5.88553712e-06F);
-  p = p * p;
+  V u = hn::Abs(x) * polynomial(hn::Abs(x), 0.024933802F, 0.0102575459F, 0.00139103411F, -8.00261332e-05F,
+                                1.98189628e-05F);
+  u = u * (u + constant<V>(2.0F));
+  V p = hn::MulAdd(u, u + constant<V>(2.0F), constant<V>(1.0F));
   p = p * p;
   p = p * p;
   const V tail = constant<V>(0.5F) / (p * p);
@@ -181,6 +182,13 @@ HWY_INLINE V log_of_normal(V x) {
   const V p = polynomial(f, -0.500003219F, 0.333347201F, -0.249711961F, 0.199066848F, -0.172434613F,
                          0.161824688F, -0.100842342F);
   return hn::MulAdd(hn::ConvertTo(d, n), constant<V>(0.693147182F), hn::MulAdd(f * f, p, f));
+}
+
+/// log(1 + x) for finite x >= 0 or NaN. The second term makes up for what rounding took from the sum.
+template <class V>
+HWY_INLINE V log1p_of_positive(V x) {
+  const V sum = constant<V>(1.0F) + x;
+  return log_of_normal(sum) + (x - (sum - constant<V>(1.0F))) / sum;
 }
 
 template <class V>

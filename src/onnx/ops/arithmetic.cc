@@ -4,6 +4,7 @@
 
 #include "onnx/import.h"
 #include "ops/elementwise.h"
+#include "ops/log1p.h"
 #include "ops/shape.h"
 
 namespace sardonyx::onnx {
@@ -72,13 +73,6 @@ Val import_bit_shift(Import& n) {
   return apply(direction == "LEFT" ? Math::kShiftLeft : Math::kShiftRight, n.input(0), n.input(1));
 }
 
-/// The quotient undoes what rounding did to 1 + x.
-Val import_log1p(Import& n) {
-  const Val x = widen(n.input(0));
-  const Val sum = x + 1;
-  return cast(where(equal(sum, 1) | equal(x, INFINITY), x, log(sum) * (x / (sum - 1))), n.input(0).dtype());
-}
-
 Val import_is_nan(Import& n) {
   const Val x = widen(n.input(0));
   return ~equal(x, x);
@@ -129,7 +123,7 @@ Family arithmetic_family() {
               {"Exp", unary<kExp>},
               {"Expm1", unary<kExpm1>},
               {"Log", unary<kLog>},
-              {"Log1p", import_log1p},
+              {"Log1p", [](Import& n) { return cast(log1p(widen(n.input(0))), n.input(0).dtype()); }},
               {"Sin", unary<kSin>},
               {"Cos", unary<kCos>},
               {"Tan", unary<kTan>},

@@ -143,11 +143,13 @@ Val group_norm(Val input, std::optional<int64_t> groups, Val scale, Val bias, do
     spread = mean_keep(reshape(spread, {grouped_shape}) + offsets * offsets, {2});
   }
   const Val factor = parameter(scale) / sqrt(spread + epsilon);
-  const Val shift = parameter(bias) - mean * factor;
+
   const auto by_channel = [&](Val v) {
     return groups ? reshape_like(expand(v, {grouped_shape}), channel_mean) : v;
   };
-  return cast(x * by_channel(factor) + by_channel(shift), input.dtype());
+  // This sum is not the variance's difference, which that would then have to store.
+  const Val centered = x + by_channel(-mean);
+  return cast(centered * by_channel(factor) + by_channel(parameter(bias)), input.dtype());
 }
 
 Val import_instance_norm(Import& n) {

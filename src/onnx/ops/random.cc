@@ -65,7 +65,7 @@ Vals import_dropout(Import& n) {
   const Val scale = checked(1 / (1 - ratio), {-invalid}, "the ratio must be at least 0 and below 1");
   const auto seed = n.has("seed") ? std::optional<uint64_t>(n.int_attr("seed")) : std::nullopt;
   const Val kept = uniform(shape_of(x), real.dtype(), seed) >= ratio;
-  return {cast(real * cast(kept, real.dtype()) * scale, x.dtype()), kept};
+  return {cast(real * where(kept, scale, 0), x.dtype()), kept};
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "onnx/import.h"
+#include "ops/determinant.h"
 #include "ops/elementwise.h"
 #include "ops/shape.h"
 
@@ -88,6 +89,7 @@ Family reduce_family() {
               {"CumSum", import_cumulate<Cumulate::Kind::kSum>},
               {"CumProd", import_cumulate<Cumulate::Kind::kProduct>},
               {"LogCumSumExp", import_log_cum_sum_exp},
+              {"Det", [](Import& n) { return n.builder().add(Determinant{}, {n.input(0)}); }},
           }};
 }
 
