@@ -84,6 +84,9 @@ bench: $(VENV)/bench.done build
 bench-bindings: $(VENV)/bench.done bindings
 	PYTHONPATH=$(abspath $(BUILD))/python:.:tests $(BIN)/python tests/clients/timing/time_bindings.py $(ARGS)
 
+bench-operators: $(VENV)/bench.done build
+	$(PYTHON) -m bench.sweep --markdown $(BUILD)/operators.md $(ARGS)
+
 clean:
 	rm -rf build
 

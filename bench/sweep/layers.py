@@ -106,7 +106,7 @@ def image() -> Iterator[Case]:
         indices(50, below=1),
         output_height=7,
         output_width=7,
-        sampling_ratio=2,
+        sampling_ratio=2, opset=21,
     )
     boxes_and_scores = tensor(1, 2000, 4, low=0, high=99), tensor(1, 4, 2000, low=0, high=1)
     yield Case("NonMaxSuppression", *boxes_and_scores, [100], np.float32([0.5]), np.float32([0.3]))
