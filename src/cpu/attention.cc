@@ -13,6 +13,7 @@
 #include "cpu/kernels/denormals.h"
 #include "cpu/kernels/dot.h"
 #include "cpu/kernels/gemm.h"
+#include "cpu/prefetch.h"
 #include "ops/packed_attention.h"
 #include "runtime/kernel.h"
 
@@ -21,12 +22,6 @@ namespace {
 
 using attending::kBlockRows;
 using attending::Layout;
-
-// Heads lie far apart in short runs, often in another core's cache, where the CPU's own prefetcher misses
-// them.
-void prefetch(const float* run, int64_t size) {
-  for (int64_t i = 0; i < size; i += kAlignment / sizeof(float)) __builtin_prefetch(run + i, 0, 2);
-}
 
 class Task {
  public:
@@ -235,7 +230,8 @@ class Task {
     }
   }
 
-  /// What the next block and, row by row, the next head will read.
+  /// What the next block and, row by row, the next head will read. Heads lie far apart in short runs, often
+  /// in another core's cache.
   void prefetch_operands(std::span<const Row> rows) const {
     const bool has_next_head = first_head_ + 1 < l_.heads && l_.group == 1;
     for (const Row& row : rows) {

@@ -8,6 +8,7 @@
 #include "cpu/kernels/dot.h"
 #include "cpu/matmul.h"
 #include "cpu/packed_matrices.h"
+#include "cpu/prefetch.h"
 #include "cpu/product_blocks.h"
 #include "runtime/kernel.h"
 
@@ -16,6 +17,8 @@ namespace {
 
 // Up to this many rows read a run-time B where it lies, as packing it would cost more than it saves.
 constexpr int64_t kFewRows = 4;
+// More rows than this take several blocks, which then share one packed B.
+constexpr int64_t kManyRows = 192;
 
 /// A batched product's sizes. A stack of A times one B is a single product with all of their rows.
 struct Products {
@@ -92,38 +95,85 @@ class FloatProduct {
       : p_(b),
         weights_(weights),
         method_(choose_method()),
-        blocks_(p_.sizes, b.threads(), method_ == Method::kPackAsItGoes),
+        blocks_(p_.sizes, b.threads(), method_ == Method::kPackAsItGoes, p_.attrs.transpose_a),
+        b_matrices_(b.in(1).size_between(0, b.in(1).rank() - 2)),
         epilogue_(plan, b, p_.sizes.columns,
                   method_ == Method::kDots ? FinishParts{false, false, false} : FinishParts{}) {
     const auto floats = [&](int64_t count) {
       return b.worker_scratch(static_cast<size_t>(count) * sizeof(float));
     };
-    if (p_.attrs.transpose_a) rows_scratch_ = floats(blocks_.most_rows() * blocks_.depth_step());
+    if (p_.attrs.transpose_a) rows_scratch_ = floats(blocks_.most_rows() * (blocks_.depth_step() + kRowGap));
+    if (method_ == Method::kPackFirst)
+      panel_scratch_ = b.scratch(b_matrices_ * packed_size(p_.sizes.depth, p_.sizes.columns) * sizeof(float));
     if (method_ == Method::kPackAsItGoes) panel_scratch_ = floats(blocks_.depth_step() * kPackedColumns);
-    constexpr std::array kNames = {"packed", "packed as it goes", "in place", "dot products"};
+    constexpr std::array kNames = {"packed", "packed first", "packed as it goes", "in place", "dot products"};
     b.report(kNames.at(static_cast<size_t>(method_)), p_.flops());
   }
 
   void operator()(const Call& call) const {
+    if (method_ == Method::kPackFirst) pack_all(call);
     blocks_.for_each(call.team, [&](int64_t index, int worker) { run_block(call, index, worker); });
     epilogue_.after_all(call);
   }
 
  private:
   /// How B is read.
-  enum class Method : uint8_t { kPacked, kPackAsItGoes, kInPlace, kDots };
+  enum class Method : uint8_t { kPacked, kPackFirst, kPackAsItGoes, kInPlace, kDots };
 
   // A whole number of panels for every instruction set, and of cache lines.
   static constexpr int64_t kPackedColumns = 64;
   // Rows of a B in place that are read side by side, few enough for the CPU's prefetcher to follow.
   static constexpr int64_t kStreams = 16;
 
+  // Keeps the rows of a copy of A from meeting in one set of the cache.
+  static constexpr int64_t kRowGap = 16;
+
   Method choose_method() const {
     if (weights_) return Method::kPacked;
+    if (p_.sizes.rows > kManyRows && p_.sizes.columns > 1) return Method::kPackFirst;
     if (p_.attrs.transpose_a) return Method::kPackAsItGoes;
     if (p_.sizes.columns == 1) return Method::kDots;
     if (p_.sizes.rows > kFewRows) return Method::kPackAsItGoes;
     return p_.attrs.transpose_b ? Method::kDots : Method::kInPlace;
+  }
+
+  Panels panels(const Call& call, int64_t matrix) const {
+    if (weights_) return weights_[matrix];
+    return Panels::packed(
+        call.scratch<float>(panel_scratch_) + matrix * packed_size(p_.sizes.depth, p_.sizes.columns),
+        p_.sizes.depth);
+  }
+
+  /// The part of one of B's matrices from (k, column) on.
+  void pack(const float* b, int64_t k, int64_t column, int64_t depth, int64_t columns, float* to,
+            int64_t panel_stride) const {
+    if (p_.attrs.transpose_b) {
+      pack_columns(b + column * p_.sizes.depth + k, p_.sizes.depth, depth, columns, to, panel_stride);
+    } else {
+      pack_rows(b + k * p_.sizes.columns + column, p_.sizes.columns, depth, columns, to, panel_stride);
+    }
+  }
+
+  /// In bands of B's own rows, so that it is read in order.
+  void pack_all(const Call& call) const {
+    const int64_t depth = p_.sizes.depth;
+    const int64_t columns = p_.sizes.columns;
+    const int64_t band = panel_width();
+    const int64_t bands = ceil_div(p_.attrs.transpose_b ? columns : depth, band);
+    constexpr int64_t kFloatsWorthSharing = 16 * 1024;
+    const int64_t grain = kFloatsWorthSharing / (1 + band * (p_.attrs.transpose_b ? depth : columns));
+    call.team.for_ranges(b_matrices_ * bands, grain, [&](int64_t begin, int64_t end, int /*worker*/) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t k = p_.attrs.transpose_b ? 0 : i % bands * band;
+        const int64_t column = p_.attrs.transpose_b ? i % bands * band : 0;
+        const Panels to = panels(call, i / bands).from(k, column);
+        float* scratch = call.scratch<float>(panel_scratch_);
+        pack(call.in<float>(1) + i / bands * depth * columns, k, column,
+             p_.attrs.transpose_b ? depth : std::min(band, depth - k),
+             p_.attrs.transpose_b ? std::min(band, columns - column) : columns, scratch + (to.data - scratch),
+             to.panel_stride);
+      }
+    });
   }
 
   void run_block(const Call& call, int64_t index, int worker) const {
@@ -148,8 +198,8 @@ class FloatProduct {
         const bool last = k + g.depth == depth;
         if (last) g.finish = epilogue_.finish(call).from(in_result.row, block.column);
         set_rows(g, a, block.row, k, call.worker_scratch<float>(worker, rows_scratch_));
-        if (method_ == Method::kPacked) {
-          const Panels all = weights_[p_.matrix(1, product)];
+        if (method_ == Method::kPacked || method_ == Method::kPackFirst) {
+          const Panels all = panels(call, p_.matrix(1, product));
           g.b = all.from(k, block.column);
           const int64_t next = block.column + block.columns;
           g.next_b =
@@ -158,9 +208,7 @@ class FloatProduct {
         } else if (method_ == Method::kInPlace) {
           multiply_in_place(g, b + k * columns + block.column);
         } else {
-          multiply_while_packing(
-              g, p_.attrs.transpose_b ? b + block.column * depth + k : b + k * columns + block.column,
-              call.worker_scratch<float>(worker, panel_scratch_));
+          multiply_while_packing(g, b, k, block.column, call.worker_scratch<float>(worker, panel_scratch_));
         }
       }
     }
@@ -173,14 +221,21 @@ class FloatProduct {
       return;
     }
     constexpr int64_t kBytes = sizeof(float);
-    const CopyBlock block{
-        kBytes, {g.rows, kBytes, g.depth * kBytes}, {g.depth, p_.sizes.rows * kBytes, kBytes}};
-    if (g.depth > 0) {
-      block_copier(block)(block, reinterpret_cast<const std::byte*>(a + k * p_.sizes.rows + row),
-                          reinterpret_cast<std::byte*>(scratch));
+    g.a_stride = g.depth + kRowGap;
+    // A few rows of the source at a time, while the next are on their way.
+    constexpr int64_t kStep = 16;
+    const int64_t stride = p_.sizes.rows;
+    for (int64_t done = 0; done < g.depth; done += kStep) {
+      const float* from = a + (k + done) * stride + row;
+      for (int64_t i = kStep; i < std::min(2 * kStep, g.depth - done); ++i)
+        prefetch(from + i * stride, g.rows);
+      const CopyBlock block{kBytes,
+                            {g.rows, kBytes, g.a_stride * kBytes},
+                            {std::min(kStep, g.depth - done), stride * kBytes, kBytes}};
+      block_copier(block)(block, reinterpret_cast<const std::byte*>(from),
+                          reinterpret_cast<std::byte*>(scratch + done));
     }
     g.a = scratch;
-    g.a_stride = g.depth;
   }
 
   void multiply_by_dots(const Gemm& g, const float* a, const float* b) const {
@@ -223,16 +278,12 @@ class FloatProduct {
     }
   }
 
-  void multiply_while_packing(const Gemm& g, const float* b, float* scratch) const {
+  void multiply_while_packing(const Gemm& g, const float* b, int64_t k, int64_t first_column,
+                              float* scratch) const {
     for (int64_t column = 0; column < g.columns; column += kPackedColumns) {
       Gemm part = some_columns(g, column, std::min(kPackedColumns, g.columns - column));
       part.b = Panels::packed(scratch, g.depth);
-      if (p_.attrs.transpose_b) {
-        pack_columns(b + column * p_.sizes.depth, p_.sizes.depth, g.depth, part.columns, scratch,
-                     part.b.panel_stride);
-      } else {
-        pack_rows(b + column, p_.sizes.columns, g.depth, part.columns, scratch, part.b.panel_stride);
-      }
+      pack(b, k, first_column + column, g.depth, part.columns, scratch, part.b.panel_stride);
       gemm(part);
     }
   }
@@ -241,6 +292,7 @@ class FloatProduct {
   const PackedMatrices& weights_;
   Method method_;
   ProductBlocks blocks_;
+  int64_t b_matrices_;
   Epilogue epilogue_;
   size_t rows_scratch_ = 0;
   size_t panel_scratch_ = 0;

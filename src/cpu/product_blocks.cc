@@ -12,12 +12,14 @@ constexpr int64_t kMostRows = 96;
 constexpr int64_t kMostColumns = 192;
 // The part of A that one depth step reads. It leaves room for the panels of B in an L2 cache of 512 KB.
 constexpr int64_t kFloatsOfA = 72 * 1024;
+// A copy shares the cache with its source, so it counts as at least this many rows.
+constexpr int64_t kRowsOfCopy = 192;
 // Multiply-adds that are worth a hand-over to another thread.
 constexpr double kLeastWork = 96 * 1024;
 
 }  // namespace
 
-ProductBlocks::ProductBlocks(const Sizes& sizes, int threads, bool packs_b) : sizes_(sizes) {
+ProductBlocks::ProductBlocks(const Sizes& sizes, int threads, bool packs_b, bool copies_a) : sizes_(sizes) {
   const auto [batch, rows, columns, depth] = sizes;
   // Tiles of one or two rows span several panels.
   column_unit_ = rows <= 2 ? std::max(panel_width(), 8 * vector_width()) : panel_width();
@@ -35,14 +37,15 @@ ProductBlocks::ProductBlocks(const Sizes& sizes, int threads, bool packs_b) : si
   } else if (batch * row_blocks_ * units_ < workers) {
     row_blocks_ = std::min(ceil_div(rows, kTileRows), ceil_div(workers, batch * units_));
   }
-  const int64_t widest = std::max<int64_t>(1, kMostColumns / column_unit_);
+  const int64_t widest = std::max<int64_t>(1, (copies_a ? 6 : 1) * kMostColumns / column_unit_);
   column_blocks_ = std::min(ceil_div(units_, widest), ceil_div(worthwhile, batch * row_blocks_));
   column_blocks_ = std::min(units_, round_up(column_blocks_, shares / std::gcd(shares, row_blocks_)));
   blocks_per_task_ = ceil_div(count(), worthwhile);
   if (workers > 1 && count() >= workers) blocks_per_task_ = std::min(blocks_per_task_, count() / workers);
 
-  const int64_t steps =
-      std::max<int64_t>(1, ceil_div(depth, kFloatsOfA / std::max(most_rows(), panel_width())));
+  const int64_t longest =
+      kFloatsOfA / std::max({most_rows(), panel_width(), packs_b || copies_a ? kRowsOfCopy : 0});
+  const int64_t steps = std::max<int64_t>(1, ceil_div(depth, longest));
   depth_step_ = std::max<int64_t>(1, round_up(ceil_div(depth, steps), 16));
 }
 

@@ -16,8 +16,9 @@ class ProductBlocks {
     int64_t batch, rows, columns, depth;
   };
 
-  /// `packs_b`: each block packs its own part of B, which only many rows repay.
-  ProductBlocks(const Sizes& sizes, int threads, bool packs_b);
+  /// `packs_b`: each block packs its own part of B, which only many rows repay. `copies_a`: the same for A
+  /// and columns.
+  ProductBlocks(const Sizes& sizes, int threads, bool packs_b, bool copies_a = false);
 
   int64_t count() const { return sizes_.batch * row_blocks_ * column_blocks_; }
   int64_t product(int64_t index) const { return index / (row_blocks_ * column_blocks_); }

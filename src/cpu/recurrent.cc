@@ -13,6 +13,7 @@
 #include "cpu/kernels/dot.h"
 #include "cpu/lockstep.h"
 #include "cpu/packed_matrices.h"
+#include "cpu/prefetch.h"
 #include "ops/elementwise.h"
 #include "runtime/kernel.h"
 
@@ -61,6 +62,7 @@ struct Prepared {
 /// Some sequences and hidden units of one direction.
 struct Part {
   int64_t direction, row, rows, unit, units;
+  int64_t across;  // its place among the parts of the same sequences
 };
 
 class RecurrentStep {
@@ -90,7 +92,10 @@ class RecurrentStep {
     hidden_scratch_ = {b.scratch(state_bytes_), b.scratch(state_bytes_)};
     reset_scratch_ = b.scratch(phases_ > 1 ? state_bytes_ : 0);
     lockstep_scratch_ = b.scratch(lockstep_bytes(directions_ * row_parts_ * unit_parts_));
-    gate_scratch_ = b.scratch(state_bytes_ * gates_);
+    // Parts keep a page apart, or each core's prefetcher would take lines away from the other.
+    sums_stride_ = static_cast<int64_t>(round_up(state_bytes_ * (gates_ + 1), kAlignment)) +
+                   (unit_parts_ > 1 ? 4096 : 0);
+    gate_scratch_ = b.scratch(unit_parts_ * sums_stride_);
     weight_scratch_ =
         b.scratch(packs_weights_ ? directions_ * gates_ * packed_size(size_, size_) * sizeof(float) : 0);
     b.report(unit_parts_ > 1 ? "steps shared" : "",
@@ -122,6 +127,16 @@ class RecurrentStep {
     return call.scratch(hidden_scratch_[step % 2]);
   }
 
+  void for_each_cell_row(const Call& call,
+                         void (*copy)(std::byte* own, std::byte* result, size_t bytes)) const {
+    for (int64_t index = 0; index < directions_ * row_parts_ * unit_parts_; ++index) {
+      const Part p = part_of(index);
+      for (int64_t offset = 0; offset < p.rows * size_ * width_; offset += size_ * width_) {
+        copy(sums(call, p, gates_) + offset, call.out(2) + in_state(p) + offset, p.units * width_);
+      }
+    }
+  }
+
   void start(const Call& call) const {
     for (int64_t row = 0; row < batch_; ++row) {
       require(length(call, row) >= 0 && length(call, row) <= steps_,
@@ -131,7 +146,11 @@ class RecurrentStep {
       has_.at(input) ? std::memcpy(state, call.in(input), state_bytes_) : std::memset(state, 0, state_bytes_);
     };
     initialize(hidden_before(call, 0), Recurrent::kHidden);
-    if (attrs_.cell == Cell::kLstm) initialize(call.out(2), Recurrent::kCell);
+    if (attrs_.cell == Cell::kLstm) {
+      initialize(call.out(2), Recurrent::kCell);
+      for_each_cell_row(
+          call, [](std::byte* own, std::byte* result, size_t bytes) { std::memcpy(own, result, bytes); });
+    }
     if (!packs_weights_) return;
     call.team.for_each(directions_ * gates_, [&](int64_t matrix, int /*worker*/) {
       pack_columns(call.in<float>(Recurrent::kWeights) + matrix * size_ * size_, size_, size_, size_,
@@ -142,6 +161,10 @@ class RecurrentStep {
 
   void finish(const Call& call) const {
     std::memcpy(call.out(1), hidden_before(call, steps_), state_bytes_);
+    if (attrs_.cell == Cell::kLstm) {
+      for_each_cell_row(
+          call, [](std::byte* own, std::byte* result, size_t bytes) { std::memcpy(result, own, bytes); });
+    }
     for (int64_t state = 0; state < directions_ * batch_ && has_[Recurrent::kLengths]; ++state) {
       if (length(call, state % batch_) > 0) continue;
       std::memset(call.out(1) + state * size_ * width_, 0, size_ * width_);
@@ -156,15 +179,20 @@ class RecurrentStep {
     const auto first_unit = [&](int64_t part) {
       return std::min(size_, ceil_div(size_, unit_step_) * part / unit_parts_ * unit_step_);
     };
-    return {index / unit_parts_ / row_parts_, row, batch_ * (down + 1) / row_parts_ - row, first_unit(across),
-            first_unit(across + 1) - first_unit(across)};
+    return {index / unit_parts_ / row_parts_,
+            row,
+            batch_ * (down + 1) / row_parts_ - row,
+            first_unit(across),
+            first_unit(across + 1) - first_unit(across),
+            across};
   }
 
   /// The byte offset of a part's first element in a state.
   int64_t in_state(const Part& p) const { return ((p.direction * batch_ + p.row) * size_ + p.unit) * width_; }
-  /// Each gate's sums are laid out as a state is.
+  /// Each gate's sums are laid out as a state is. An LSTM's cell state follows the last gate.
   std::byte* sums(const Call& call, const Part& p, int64_t gate) const {
-    return call.scratch(gate_scratch_) + gate * static_cast<int64_t>(state_bytes_) + in_state(p);
+    return call.scratch(gate_scratch_) + p.across * sums_stride_ + gate * static_cast<int64_t>(state_bytes_) +
+           in_state(p);
   }
   TileOperand projected(const Call& call, const Part& p, int64_t time, int64_t gate) const {
     const int64_t stride = directions_ * gates_ * size_;
@@ -210,11 +238,29 @@ class RecurrentStep {
     }
   }
 
+  int64_t time_of(const Part& p, int64_t step) const {
+    return attrs_.directions[p.direction].backward ? steps_ - 1 - step : step;
+  }
+  std::byte* result(const Call& call, const Part& p, int64_t time, int64_t row) const {
+    return call.out(0) +
+           (((time * batch_ + p.row + row) * directions_ + p.direction) * size_ + p.unit) * width_;
+  }
+
+  /// Half of the input's products were made on another core.
+  void prefetch_step(const Call& call, const Part& p, int64_t step) const {
+    for (int64_t gate = 0; gate < gates_; ++gate) {
+      prefetch(static_cast<const std::byte*>(projected(call, p, time_of(p, step), gate).data),
+               p.units * width_);
+    }
+  }
+
   /// A GRU that resets its state before the product needs all of that state first, and so has two phases.
   void advance(const Call& call, const Part& part, int64_t step, int64_t phase) const {
-    const int64_t time = attrs_.directions[part.direction].backward ? steps_ - 1 - step : step;
+    const int64_t time = time_of(part, step);
     const std::byte* state = phase == 0 ? hidden_before(call, step) : call.scratch(reset_scratch_);
     const int64_t gates = phases_ == 1 ? gates_ : 2 - phase;
+    if (unit_parts_ > 1)
+      prefetch(state + in_state(part) - part.unit * width_, std::min(part.rows, kTileRows) * size_ * width_);
     for (int64_t i = 0; i < gates; ++i) {
       // Back and forth, so that a step starts on the weights that the last one left in cache.
       const int64_t gate = 2 * phase + (step % 2 == 0 ? i : gates - 1 - i);
@@ -223,6 +269,7 @@ class RecurrentStep {
           call, part, state, gate,
           is_reset ? parameters(call, part, Recurrent::kResetBias, 0, 1) : projected(call, part, time, gate));
     }
+    if (unit_parts_ > 1 && part.rows == 1 && step + 1 < steps_) prefetch_step(call, part, step + 1);
     if (phase + 1 < phases_) {
       prepared_.formulas[part.direction].first.run(
           part.rows, part.units, {{state + in_state(part), size_}, {sums(call, part, 1), size_}},
@@ -245,7 +292,7 @@ class RecurrentStep {
     const auto peephole = [&](int64_t index) { return parameters(call, p, Recurrent::kPeepholes, index, 3); };
     std::byte* hidden = hidden_before(call, step + 1) + in_state(p);
     if (attrs_.cell == Cell::kLstm) {
-      std::byte* cell = call.out(2) + in_state(p);
+      std::byte* cell = sums(call, p, gates_);
       formulas.first.run(p.rows, p.units,
                          {{cell, size_}, gate(0), gate(2), gate(3), peephole(0), peephole(2)}, cell, size_);
       formulas.hidden.run(p.rows, p.units, {{cell, size_}, gate(1), peephole(1)}, hidden, size_);
@@ -263,9 +310,7 @@ class RecurrentStep {
     const auto bytes = static_cast<size_t>(p.units * width_);
     for (int64_t row = 0; row < p.rows; ++row) {
       const int64_t place = in_state(p) + row * size_ * width_;
-      std::byte* out =
-          call.out(0) +
-          (((time * batch_ + p.row + row) * directions_ + p.direction) * size_ + p.unit) * width_;
+      std::byte* out = result(call, p, time, row);
       if (live) {
         std::memcpy(out, hidden_before(call, step + 1) + place, bytes);
       } else {
@@ -282,7 +327,7 @@ class RecurrentStep {
   size_t state_bytes_;
   bool packs_weights_;
   std::array<bool, Recurrent::kResetBias + 1> has_{};
-  int64_t row_parts_, unit_parts_, unit_step_;
+  int64_t row_parts_, unit_parts_, unit_step_, sums_stride_;
   std::array<size_t, 2> hidden_scratch_{};
   size_t lockstep_scratch_, reset_scratch_, gate_scratch_, weight_scratch_;
 };

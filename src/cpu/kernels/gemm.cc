@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 
+#include "cpu/kernels/copy.h"
 #include "cpu/kernels/denormals.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -297,45 +298,6 @@ void pack_from_rows(const float* source, int64_t stride, int64_t depth, int64_t 
   }
 }
 
-HWY_INLINE void transpose_4x4(const float* from, int64_t from_stride, float* to) {
-#if HWY_TARGET == HWY_SCALAR
-  for (int i = 0; i < 16; ++i) to[i / 4 * kWidth + i % 4] = from[i % 4 * from_stride + i / 4];
-#else
-  const hn::FixedTag<float, 4> d;
-  const auto r0 = hn::LoadU(d, from);
-  const auto r1 = hn::LoadU(d, from + from_stride);
-  const auto r2 = hn::LoadU(d, from + 2 * from_stride);
-  const auto r3 = hn::LoadU(d, from + 3 * from_stride);
-  const auto low02 = hn::InterleaveLower(d, r0, r2);
-  const auto low13 = hn::InterleaveLower(d, r1, r3);
-  const auto high02 = hn::InterleaveUpper(d, r0, r2);
-  const auto high13 = hn::InterleaveUpper(d, r1, r3);
-  hn::StoreU(hn::InterleaveLower(d, low02, low13), d, to);
-  hn::StoreU(hn::InterleaveUpper(d, low02, low13), d, to + kWidth);
-  hn::StoreU(hn::InterleaveLower(d, high02, high13), d, to + 2 * kWidth);
-  hn::StoreU(hn::InterleaveUpper(d, high02, high13), d, to + 3 * kWidth);
-#endif
-}
-
-void pack_from_columns(const float* source, int64_t stride, int64_t depth, int64_t columns, float* packed,
-                       int64_t panel_stride) {
-  for (int64_t column = 0; column < columns; column += kWidth, packed += panel_stride) {
-    const float* from = source + column * stride;
-    const int64_t count = std::min<int64_t>(kWidth, columns - column);
-    const int64_t block_columns = count / 4 * 4;
-    const int64_t block_depth = depth / 4 * 4;
-    if (count < kWidth) std::fill_n(packed, depth * kWidth, 0.0F);
-    for (int64_t k = 0; k < block_depth; k += 4) {
-      for (int64_t n = 0; n < block_columns; n += 4)
-        transpose_4x4(from + n * stride + k, stride, packed + k * kWidth + n);
-    }
-    for (int64_t n = 0; n < count; ++n) {
-      for (int64_t k = n < block_columns ? block_depth : 0; k < depth; ++k)
-        packed[k * kWidth + n] = from[n * stride + k];
-    }
-  }
-}
-
 int64_t width_of_panel() { return kWidth; }
 int64_t width_of_vector() { return kLanes; }
 bool takes_narrow() { return kTakesNarrow; }
@@ -349,7 +311,6 @@ namespace sardonyx::cpu {
 
 HWY_EXPORT(multiply);
 HWY_EXPORT(pack_from_rows);
-HWY_EXPORT(pack_from_columns);
 HWY_EXPORT(width_of_panel);
 HWY_EXPORT(width_of_vector);
 HWY_EXPORT(takes_narrow);
@@ -366,7 +327,16 @@ void pack_rows(const float* source, int64_t stride, int64_t depth, int64_t colum
 
 void pack_columns(const float* source, int64_t stride, int64_t depth, int64_t columns, float* packed,
                   int64_t panel_stride) {
-  HWY_DYNAMIC_DISPATCH(pack_from_columns)(source, stride, depth, columns, packed, panel_stride);
+  constexpr int64_t kBytes = sizeof(float);
+  const int64_t width = panel_width();
+  for (int64_t column = 0; column < columns && depth > 0; column += width, packed += panel_stride) {
+    const CopyBlock panel{kBytes,
+                          {depth, kBytes, width * kBytes},
+                          {std::min(width, columns - column), stride * kBytes, kBytes}};
+    if (panel.columns.size < width) std::fill_n(packed, depth * width, 0.0F);
+    block_copier(panel)(panel, reinterpret_cast<const std::byte*>(source + column * stride),
+                        reinterpret_cast<std::byte*>(packed));
+  }
 }
 
 }  // namespace sardonyx::cpu
