@@ -127,6 +127,23 @@ def test_convolutions(x_type, w_type):
         check_node("QLinearConv", inputs, expected=[y], **options)
 
 
+@pytest.mark.parametrize("zero", [np.uint8(0), np.uint8(255), np.int8(3)], ids=repr)
+@pytest.mark.parametrize(("channels", "sizes"), [(64, (8, 8)), (68, (23, 9)), (916, (6, 7))])
+def test_3x3_convolutions_at_the_ends_of_the_range(zero, channels, sizes):
+    rng = np.random.default_rng(2)
+    x = rng.integers(0, 256, (2, channels, *sizes)).astype(zero.dtype)
+    w, w_zero = (
+        rng.integers(0, 256, (70, channels, 3, 3), np.uint8),
+        rng.integers(0, 256, 70, np.uint8),
+    )
+    x[0], w[:2], w_zero[:2] = ~zero, np.uint8([0, 255])[:, None, None, None], [255, 0]
+    padded = np.pad(x - np.float64(zero), [(0, 0), (0, 0), (1, 1), (2, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
+    sums = np.einsum("ncyxij,jicm->nmyx", windows, w.T - np.float64(w_zero), optimize=True)
+    options = {"pads": [1, 2, 1, 0], "constants": [1, 2, 3], "threads": 2}
+    check_node("ConvInteger", [x, w, zero, w_zero], expected=[sums.astype(np.int32)], **options)
+
+
 def test_qlinear_matmul_rounds_before_it_adds_the_zero_point():
     a, b = np.arange(40, dtype=np.uint8).reshape(-1, 1), np.ones((1, 20), np.int8)
     one = np.float32(1)

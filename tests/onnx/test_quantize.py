@@ -37,9 +37,9 @@ def test_there_and_back(dtype):
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8, np.int16])
 def test_ties_go_to_even_and_infinities_saturate(dtype):
-    x = np.float32([0.5, 1.5, 2.5, -0.5, -1.5, np.inf, -np.inf, 3e38, -3e9] * 3)
+    x = np.float32([0.5, 1.5, 2.5, -0.5, -1.5, np.inf, -np.inf, 3e38, -3e9] * 5)
     info = np.iinfo(dtype)
-    expected = np.array([3, 5, 5, 3, 1, info.max, info.min, info.max, info.min] * 3, dtype)
+    expected = np.array([3, 5, 5, 3, 1, info.max, info.min, info.max, info.min] * 5, dtype)
     check_node("QuantizeLinear", [x, np.float32(1), dtype(3)], expected=[expected])
 
 

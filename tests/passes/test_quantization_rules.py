@@ -10,10 +10,10 @@ from support import check, optimized_ops, text_model
 
 RNG = np.random.default_rng(0)
 WEIGHTS = {
-    "w": RNG.integers(-128, 128, (20, 20), np.int8),
-    "k": RNG.integers(-128, 128, (20, 20, 3, 3), np.int8),
-    "ws": np.float32(2.0) ** RNG.integers(-9, -6, 20).astype(np.float32),
-    "bias": RNG.integers(-8, 8, 20).astype(np.float32) / 4,
+    "w": RNG.integers(-128, 128, (44, 44), np.int8),
+    "k": RNG.integers(-128, 128, (44, 44, 3, 3), np.int8),
+    "ws": np.float32(2.0) ** RNG.integers(-9, -6, 44).astype(np.float32),
+    "bias": RNG.integers(-8, 8, 44).astype(np.float32) / 4,
     "rows": RNG.integers(-8, 8, (6, 1)).astype(np.float32),
     "s": np.float32(1 / 16),
     "t": np.float32(1 / 2),
@@ -78,9 +78,9 @@ CASES = {
 @pytest.mark.parametrize("zero", [np.uint8(0), np.uint8(131), np.int8(-5)], ids=repr)
 def test_rules(name, zero):
     body, expected = CASES[name]
-    text = f"g ({zero.dtype}[2,20,6,20] x) => (y) {{ {body} }}"
+    text = f"g ({zero.dtype}[2,44,6,44] x) => (y) {{ {body} }}"
     model = text_model(text, z=zero, one=np.int64([1]), **WEIGHTS)
-    x = np.random.default_rng(1).integers(0, 256, (2, 20, 6, 20)).astype(zero.dtype)
+    x = np.random.default_rng(1).integers(0, 256, (2, 44, 6, 44)).astype(zero.dtype)
     check(model, {"x": x}, rtol=0, atol=0, threads=2)
     if isinstance(expected, str):
         assert expected in optimized_ops(model)

@@ -11,6 +11,7 @@
 #include "cpu/image/geometry.h"
 #include "cpu/integer/stages.h"
 #include "cpu/integer/weights.h"
+#include "cpu/integer/winograd.h"
 #include "cpu/kernels/copy.h"
 #include "cpu/product_blocks.h"
 #include "ops/quantize.h"
@@ -66,34 +67,27 @@ void for_each_window(const Geometry& geometry, const std::byte* input, Interval 
 
 class MatrixProduct {
  public:
-  MatrixProduct(Binding& b, const IntegerPlan& plan)
-      : constant_(plan.packed.get()),
-        layout_(b.attrs<IntegerProduct>(), b.in(kWeights).dtype, b.in(kWeights).shape, plan.signed_weights),
+  MatrixProduct(Binding& b, const IntegerWeights& weights, const EpiloguePlan& epilogue)
+      : weights_(weights),
         is_stack_(!b.attrs<IntegerProduct>().window),
-        rows_(b.bare_out().size / layout_.matrices / layout_.columns),
+        rows_(b.bare_out().size / layout().matrices / layout().columns),
         flip_(flip_of(b.in(kX).dtype)),
-        weight_zeros_(b.has(kWeightsZero) ? b.in(kWeightsZero).size : 0),
-        blocks_({layout_.matrices, rows_, layout_.columns, layout_.depth}, b.threads(), false),
-        stages_(b, plan.epilogue),
+        blocks_({layout().matrices, rows_, layout().columns, layout().depth}, b.threads(), false),
+        stages_(b, epilogue),
         workers_(b.scratch(static_cast<size_t>(b.threads()) * sizeof(Worker))),
-        rows_room_(b.worker_scratch(packed_rows_bytes(blocks_.most_rows(), layout_.depth))),
+        rows_room_(b.worker_scratch(packed_rows_bytes(blocks_.most_rows(), layout().depth))),
         sums_(b, blocks_.most_rows() * kStripColumns) {
-    if (!is_stack_ && layout_.depth > 0 && !(geometry_ = geometry_of(b))->is_pointwise()) {
+    if (!is_stack_ && layout().depth > 0 && !(geometry_ = geometry_of(b))->is_pointwise()) {
       sources_ = {b, geometry_->most_sources()};
-      patches_ = {b, checked_mul(blocks_.most_rows(), layout_.depth)};
+      patches_ = {b, checked_mul(blocks_.most_rows(), layout().depth)};
     } else {
       geometry_.reset();
     }
-    if (constant_ == nullptr) {
-      weights_ = b.scratch(layout_.bytes());
-      weights_room_ = b.worker_scratch(layout_.room_bytes());
-    }
-    b.report("integer", 2.0 * static_cast<double>(b.bare_out().size) * static_cast<double>(layout_.depth));
+    b.report("integer", 2.0 * static_cast<double>(b.bare_out().size) * static_cast<double>(layout().depth));
   }
 
   void operator()(const Call& call) const {
-    const WeightRange range{layout_.is_signed,
-                            constant_ != nullptr ? constant_->largest.load() : pack_weights(call)};
+    const WeightRange range = weights_.load(call);
     auto* workers = call.scratch<Worker>(workers_);
     std::fill_n(workers, call.team.size(), Worker{});
     blocks_.for_each(call.team, [&](int64_t index, int worker) {
@@ -102,7 +96,7 @@ class MatrixProduct {
       Worker& own = workers[worker];
       if (own.first_row != matrix * rows_ + block.row) {
         own = {matrix * rows_ + block.row,
-               pack_integer_rows(rows_of(call, worker, matrix, block), range, layout_.columns,
+               pack_integer_rows(rows_of(call, worker, matrix, block), range, layout().columns,
                                  call.worker_scratch(worker, rows_room_))};
       }
       for (int64_t done = 0; done < block.columns; done += kStripColumns) {
@@ -121,26 +115,17 @@ class MatrixProduct {
     PackedRows rows;
   };
 
-  int pack_weights(const Call& call) const {
-    std::atomic<int> largest{0};
-    call.team.for_each(layout_.matrices * layout_.strips(), [&](int64_t task, int worker) {
-      const int64_t matrix = task / layout_.strips();
-      const int64_t strip = task % layout_.strips();
-      layout_.pack_strip(call.in(kWeights) + layout_.source_offset(matrix, strip), matrix, strip,
-                         call.worker_scratch(worker, weights_room_), call.scratch(weights_), largest);
-    });
-    return largest;
-  }
+  const WeightLayout& layout() const { return weights_.layout(); }
 
   IntegerRows rows_of(const Call& call, int worker, int64_t matrix, const Block& block) const {
-    const int64_t depth = layout_.depth;
+    const int64_t depth = layout().depth;
     IntegerRows rows{call.in<uint8_t>(kX), depth, block.rows, depth, flip_, stages_.x_zero(call) + flip_};
     if (geometry_) {
       rows.data = reinterpret_cast<const uint8_t*>(gather_patches(call, worker, matrix, block));
     } else if (is_stack_) {
       rows.data += (matrix * rows_ + block.row) * depth;
     } else {
-      rows.stride *= layout_.matrices;
+      rows.stride *= layout().matrices;
       rows.data += block.row * rows.stride + matrix * depth;
     }
     return rows;
@@ -148,8 +133,8 @@ class MatrixProduct {
 
   const std::byte* gather_patches(const Call& call, int worker, int64_t group, const Block& block) const {
     const Axis& x = geometry_->x();
-    const int64_t depth = layout_.depth;
-    const int64_t width = depth / layout_.taps;
+    const int64_t depth = layout().depth;
+    const int64_t width = depth / layout().taps;
     const int64_t pixel = geometry_->channels;
     std::byte* patches = patches_(call, worker);
     if (std::ranges::any_of(geometry_->axes,
@@ -173,38 +158,31 @@ class MatrixProduct {
   /// With x = packed x + centre and w - w_zero = packed w - z, the sum of (x - x_zero)(w - w_zero) is that of
   /// the packed values, less z times the row's sum, plus (centre - x_zero) times the sum of (packed w - z).
   void run_strip(const Call& call, int worker, const PackedRows& rows, int64_t matrix, Block block) const {
-    const auto* packed = constant_ != nullptr ? static_cast<const std::byte*>(constant_->memory.get())
-                                              : call.scratch(weights_);
+    const std::byte* packed = weights_.data(call);
     int32_t* sums = sums_(call, worker);
-    multiply_strip(rows, layout_.panels(packed, matrix, block.column), block.columns, sums);
+    multiply_strip(rows, layout().panels(packed, matrix, block.column), block.columns, sums);
 
-    const WeightLayout::Column* columns = layout_.column_facts(packed, matrix) + block.column;
-    (is_stack_ ? block.row : block.column) += matrix * (is_stack_ ? rows_ : layout_.columns);
-    uint8_t zeros[kStripColumns];
-    if (weight_zeros_ > 1) {
-      std::copy_n(call.in<uint8_t>(kWeightsZero) + block.column, block.columns, zeros);
-    } else {
-      std::fill_n(zeros, kStripColumns, weight_zeros_ == 1 ? *call.in<uint8_t>(kWeightsZero) : 0);
-    }
+    const WeightLayout::Column* columns = layout().column_facts(packed, matrix) + block.column;
     StripFinish finish;
+    weights_.read_zeros(call, matrix, block.column, block.columns, finish.weight_zeros);
     const auto shift = static_cast<uint32_t>(rows.centre - stages_.x_zero(call) - flip_);
-    const auto depth = static_cast<uint32_t>(layout_.depth);
+    const auto depth = static_cast<uint32_t>(layout().depth);
     int32_t any_zero = 0;
     for (int64_t c = 0; c < block.columns; ++c) {
-      any_zero |= finish.weight_zeros[c] = (zeros[c] ^ layout_.flip) - columns[c].base;
+      any_zero |= finish.weight_zeros[c];
       finish.column_terms[c] =
           static_cast<int32_t>(shift * (columns[c].sum - depth * finish.weight_zeros[c]));
     }
     if (any_zero != 0) finish.row_sums = rows.sums;
+    if (is_stack_) block.row += matrix * rows_;
+    if (!is_stack_) block.column += matrix * layout().columns;
     stages_.finish(call, worker, finish, sums, block);
   }
 
-  const PackedWeights* constant_;
-  WeightLayout layout_;
+  IntegerWeights weights_;
   bool is_stack_;  // or else the matrices are groups, which lie side by side
   int64_t rows_;
   uint8_t flip_;
-  int64_t weight_zeros_;
   ProductBlocks blocks_;
   IntegerStages stages_;
   size_t workers_;
@@ -213,8 +191,6 @@ class MatrixProduct {
   std::optional<Geometry> geometry_;  // unless the rows are used where they lie
   WorkerArray<SourceLine> sources_;
   WorkerArray<std::byte> patches_;
-  size_t weights_ = 0;
-  size_t weights_room_ = 0;
 };
 
 class DepthwiseProduct {
@@ -285,6 +261,16 @@ class DepthwiseProduct {
   size_t padding_;
 };
 
+Step bind_product(Binding& b, const IntegerPlan& plan) {
+  if (plan.depthwise != nullptr) return DepthwiseProduct(b, plan);
+  const auto& op = b.attrs<IntegerProduct>();
+  const IntegerWeights weights(b, plan.packed.get(), plan.signed_weights);
+  if (op.window && WinogradProduct::is_quicker(geometry_of(b), op, weights.layout().columns)) {
+    return WinogradProduct(b, geometry_of(b), weights, plan.epilogue);
+  }
+  return MatrixProduct(b, weights, plan.epilogue);
+}
+
 /// Whether the input is known to have nothing below its zero point, as after a Relu.
 bool is_one_sided(const Preparation& p) {
   const int lowest = range_of(p.in(kX).dtype).low;
@@ -306,9 +292,7 @@ Kernel prepare_product(Preparation& p) {
     }
     p.consume(kWeights);
   }
-  return {.bind = [plan](Binding& b) {
-    return plan.depthwise ? Step(DepthwiseProduct(b, plan)) : Step(MatrixProduct(b, plan));
-  }};
+  return {.bind = [plan](Binding& b) { return bind_product(b, plan); }};
 }
 
 Step bind_quantize(Binding& b) {

@@ -19,7 +19,7 @@ int first_byte(const Call& call, size_t input, DType dtype) {
 Rounding rounding_to(DType dtype, int zero, IntegerProduct::Clamp clamp) {
   const auto low = static_cast<float>(range_of(dtype).low - zero);
   const auto high = static_cast<float>(range_of(dtype).high - zero);
-  return {std::clamp(clamp.low, low, high), std::clamp(clamp.high, low, high), zero};
+  return {std::clamp(clamp.low, low, high), std::clamp(clamp.high, low, high), zero, flip_of(dtype)};
 }
 
 IntegerStages::IntegerStages(Binding& binding, const EpiloguePlan& plan)
@@ -74,10 +74,9 @@ void IntegerStages::finish(const Call& call, int worker, StripFinish& f, const i
     const IntegerProduct::Addition& addition = op_.addition;
     f.last = Stage::kTotal;
     f.addend = call.in<uint8_t>(kAddend) + first;
-    f.flip = flip_of(y_dtype_);
     f.y_scale = addition.y_scale;
     f.addend_scale = addition.addend_scale;
-    f.addend_zero = addition.addend_zero + f.flip;
+    f.addend_zero = addition.addend_zero;
     f.total_scale = addition.total_scale;
     f.total_rounding = rounding_to(y_dtype_, addition.total_zero, addition.clamp);
   }

@@ -9,6 +9,8 @@
 namespace sardonyx::cpu {
 namespace {
 
+using enum IntegerProduct::Input;
+
 void copy_block(const CopyBlock& block, const std::byte* from, std::byte* to) {
   block_copier(block)(block, from, to);
 }
@@ -107,6 +109,42 @@ std::shared_ptr<const PackedWeights> pack_constant(WeightLoader& loader, const W
     }
   });
   return packed;
+}
+
+IntegerWeights::IntegerWeights(Binding& b, const PackedWeights* constant, bool signed_weights)
+    : constant_(constant),
+      layout_(b.attrs<IntegerProduct>(), b.in(kWeights).dtype, b.in(kWeights).shape, signed_weights),
+      zero_count_(b.has(kWeightsZero) ? b.in(kWeightsZero).size : 0) {
+  if (constant_ != nullptr) return;
+  packed_ = b.scratch(layout_.bytes());
+  room_ = b.worker_scratch(layout_.room_bytes());
+}
+
+WeightRange IntegerWeights::load(const Call& call) const {
+  if (constant_ != nullptr) return {layout_.is_signed, constant_->largest};
+  std::atomic<int> largest{0};
+  call.team.for_each(layout_.matrices * layout_.strips(), [&](int64_t task, int worker) {
+    const int64_t matrix = task / layout_.strips();
+    const int64_t strip = task % layout_.strips();
+    layout_.pack_strip(call.in(kWeights) + layout_.source_offset(matrix, strip), matrix, strip,
+                       call.worker_scratch(worker, room_), call.scratch(packed_), largest);
+  });
+  return {layout_.is_signed, largest};
+}
+
+void IntegerWeights::read_zeros(const Call& call, int64_t matrix, int64_t column, int64_t count,
+                                int32_t* zeros) const {
+  uint8_t given[kStripColumns];
+  if (zero_count_ > 1) {
+    // Groups have zero points of their own, and the matrices of a stack share theirs.
+    std::copy_n(call.in<uint8_t>(kWeightsZero) + matrix * layout_.columns % zero_count_ + column, count,
+                given);
+  } else {
+    std::fill_n(given, kStripColumns, zero_count_ == 1 ? *call.in<uint8_t>(kWeightsZero) : 0);
+  }
+  const WeightLayout::Column* columns = layout_.column_facts(data(call), matrix) + column;
+  const uint8_t flip = layout_.flip;
+  for (int64_t c = 0; c < count; ++c) zeros[c] = (given[c] ^ flip) - columns[c].base;
 }
 
 std::shared_ptr<const int32_t> pack_depthwise(WeightLoader& loader, const Constant& weights,

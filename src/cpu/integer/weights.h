@@ -70,6 +70,29 @@ struct PackedWeights {
 std::shared_ptr<const PackedWeights> pack_constant(WeightLoader& loader, const WeightLayout& layout,
                                                    const std::shared_ptr<const Constant>& weights);
 
+/// The weights for one shape: constant ones, which it borrows, or else room to pack those of each run.
+class IntegerWeights {
+ public:
+  IntegerWeights(Binding& binding, const PackedWeights* constant, bool signed_weights);
+
+  const WeightLayout& layout() const { return layout_; }
+  /// Packs them unless they are constant. It comes first in a step, outside any task.
+  WeightRange load(const Call& call) const;
+  const std::byte* data(const Call& call) const {
+    return constant_ != nullptr ? static_cast<const std::byte*>(constant_->memory.get())
+                                : call.scratch(packed_);
+  }
+  /// The zero points of the packed weights, for some columns of one strip.
+  void read_zeros(const Call& call, int64_t matrix, int64_t column, int64_t count, int32_t* zeros) const;
+
+ private:
+  const PackedWeights* constant_;
+  WeightLayout layout_;
+  int64_t zero_count_;
+  size_t packed_ = 0;
+  size_t room_ = 0;
+};
+
 /// For `sum_depthwise`. Each strip has a row of weights less their zero points for each tap, and one of their
 /// sums.
 std::shared_ptr<const int32_t> pack_depthwise(WeightLoader& loader, const Constant& weights,

@@ -18,6 +18,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 template <int kWidth>
 struct MoveExact {
+  static constexpr int64_t kKnownWidth = kWidth;
+
   static HWY_INLINE void move(const std::byte* from, std::byte* to, int64_t /*width*/) {
     std::memcpy(to, from, kWidth);
   }
@@ -81,7 +83,8 @@ template <class Mover>
 struct GatherEach {
   static void run(const std::byte* from, const int64_t* positions, int64_t count, int64_t width,
                   std::byte* to) {
-#pragma GCC unroll 2
+    if constexpr (requires { Mover::kKnownWidth; }) width = Mover::kKnownWidth;
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) Mover::move(from + positions[i] * width, to + i * width, width);
   }
 };
@@ -155,8 +158,8 @@ void copy_stepped(const CopyBlock& block, const std::byte* from, std::byte* to) 
 // destination's.
 
 /// kBlockLanes rows of kLanes columns. Each 128-bit half of the vectors holds a square of its own, so the
-/// loads do the only step that would cross halves. Interleaving the first half of the vectors with the second,
-/// log2(n) times over, transposes a square of n.
+/// loads do the only step that would cross halves. Interleaving the first half of the vectors with the
+/// second, log2(n) times over, transposes a square of n.
 template <class T>
 HWY_INLINE void transpose_tile(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride) {
   const Tag<T> d;

@@ -18,16 +18,13 @@ HWY_BEFORE_NAMESPACE();
 namespace sardonyx::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kPanel = 2 * kLaneCount;
-constexpr int64_t kVectorBytes = 4 * kLaneCount;
-
 HWY_INLINE Lanes32 load(const uint8_t* address) {
   return hn::Load(LaneTag(), reinterpret_cast<const int32_t*>(address));
 }
 
-// A method takes a step of kDepth. `weights` loads two vectors for each half of a panel, which all the rows of a
-// tile share, and `add` adds one row's products to a sum. With 16 registers, three rows leave room for those
-// four, two of the row's, two partial results and a constant.
+// A method takes a step of kDepth. `weights` loads two vectors for each half of a panel, which all the rows
+// of a tile share, and `add` adds one row's products to a sum. With 16 registers, three rows leave room for
+// those four, two of the row's, two partial results and a constant.
 
 constexpr int kRowsByRegisters = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 6 : 3;
 
@@ -54,6 +51,17 @@ struct Wide {
   static HWY_INLINE void add(Lanes32& sum, const Weights& w, const uint8_t* a, int64_t stride) {
     sum = hn::Add(sum, hn::Add(multiply_halves(w.first, broadcast_lane(a)),
                                multiply_halves(w.second, broadcast_lane(a + stride / 2))));
+  }
+};
+
+/// Rows and weights that are int16s already. Their depth counts bytes.
+struct Int16s {
+  static constexpr int kDepth = 4;
+  static constexpr int kRows = 6;
+
+  static HWY_INLINE Weights weights(const uint8_t* b) { return {load(b), load(b)}; }
+  static HWY_INLINE void add(Lanes32& sum, const Weights& w, const uint8_t* a, int64_t /*stride*/) {
+    sum = hn::Add(sum, multiply_halves(w.first, broadcast_lane(a)));
   }
 };
 
@@ -110,21 +118,25 @@ void add_spills(const PackedRows& a, const uint8_t* panel, int32_t* sums) {
     const uint8_t* b = panel + spill->depth * kPanel;
     int32_t* row = sums + spill->row * kStripColumns;
     for (int64_t lane : {int64_t{0}, kLaneCount}) {
-      hn::Store(hn::Add(hn::Load(d, row + lane), widen(products<kSigned>(load(b + 4 * lane), quad))), d, row + lane);
+      hn::Store(hn::Add(hn::Load(d, row + lane), widen(products<kSigned>(load(b + 4 * lane), quad))), d,
+                row + lane);
     }
   }
 }
 
 #endif
 
-/// Goes down the rows from `row` on, and meanwhile prefetches the next panel.
+/// Goes down the rows from `row` on, and meanwhile prefetches `next`.
 template <class Method, int kRows = Method::kRows>
-void multiply_panel(const PackedRows& a, const uint8_t* panel, int32_t* sums, int64_t row = 0) {
+void multiply_panel(const PackedRows& a, const uint8_t* panel, int32_t* sums, Prefetch next,
+                    int64_t row = 0) {
   const int64_t rows = a.rows;
+  const int64_t first = row;
   const int64_t stride = a.stride;
   const int64_t depth = a.depth;
-  const uint8_t* ahead = panel + depth * kPanel;
-  const int64_t pace = std::min<int64_t>(64, ceil_div(Method::kDepth * kPanel, std::max<int64_t>(rows / kRows, 1)));
+  const uint8_t* ahead = next.data;
+  const int64_t steps = std::max<int64_t>((rows - row) / kRows * (depth / Method::kDepth), 1);
+  const int64_t pace = std::min<int64_t>(64, ceil_div(next.bytes, steps));
   for (; row + kRows <= rows; row += kRows) {
     Lanes32 tile[kRows][2];
 #pragma GCC unroll 8
@@ -153,26 +165,33 @@ void multiply_panel(const PackedRows& a, const uint8_t* panel, int32_t* sums, in
     }
   }
   if constexpr (kRows > 1) {
-    if (row < rows) multiply_panel<Method, (kRows + 1) / 2>(a, panel, sums, row);
+    if (row < rows)
+      multiply_panel<Method, kRows - 1>(a, panel, sums, row == first ? next : Prefetch{panel, 0}, row);
   }
 }
 
 template <bool kSigned>
 void multiply_by_method(const PackedRows& a, const uint8_t* panel, int32_t* sums) {
+  const Prefetch next{panel + a.depth * kPanel, a.depth * kPanel};
 #if SARDONYX_BYTE_PRODUCTS
-  if (a.method == PackedRows::Method::kDot) return multiply_panel<Dot>(a, panel, sums);
-  if (a.method == PackedRows::Method::kFours) multiply_panel<Fours<kSigned>>(a, panel, sums);
-  if (a.method == PackedRows::Method::kPairs) multiply_panel<Pairs<kSigned>>(a, panel, sums);
+  if (a.method == PackedRows::Method::kDot) return multiply_panel<Dot>(a, panel, sums, next);
+  if (a.method == PackedRows::Method::kFours) multiply_panel<Fours<kSigned>>(a, panel, sums, next);
+  if (a.method == PackedRows::Method::kPairs) multiply_panel<Pairs<kSigned>>(a, panel, sums, next);
   if (a.method != PackedRows::Method::kWide) return add_spills<kSigned>(a, panel, sums);
 #endif
-  multiply_panel<Wide<kSigned && SARDONYX_BYTE_PRODUCTS>>(a, panel, sums);
+  multiply_panel<Wide<kSigned && SARDONYX_BYTE_PRODUCTS>>(a, panel, sums, next);
 }
 
 }  // namespace
 
 void multiply_strip(const PackedRows& a, const uint8_t* panels, int64_t columns, int32_t* sums) {
   const auto multiply = a.signed_weights ? multiply_by_method<true> : multiply_by_method<false>;
-  for (int64_t column = 0; column < columns; column += kPanel) multiply(a, panels + column * a.depth, sums + column);
+  for (int64_t column = 0; column < columns; column += kPanel)
+    multiply(a, panels + column * a.depth, sums + column);
+}
+
+void multiply_int16_panel(const PackedRows& a, const uint8_t* panel, int32_t* sums, Prefetch next) {
+  multiply_panel<Int16s>(a, panel, sums, next);
 }
 
 int64_t integer_panel_width() { return kPanel; }
@@ -196,12 +215,17 @@ HWY_AFTER_NAMESPACE();
 namespace sardonyx::cpu {
 
 HWY_EXPORT(multiply_strip);
+HWY_EXPORT(multiply_int16_panel);
 HWY_EXPORT(integer_panel_width);
 HWY_EXPORT(multiplies_bytes);
 HWY_EXPORT(cpu_has_vnni);
 
 void multiply_strip(const PackedRows& a, const uint8_t* panels, int64_t columns, int32_t* sums) {
   HWY_DYNAMIC_DISPATCH(multiply_strip)(a, panels, columns, sums);
+}
+
+void multiply_int16_panel(const PackedRows& a, const uint8_t* panel, int32_t* sums, Prefetch next) {
+  HWY_DYNAMIC_DISPATCH(multiply_int16_panel)(a, panel, sums, next);
 }
 
 int64_t integer_panel_width() { return HWY_DYNAMIC_DISPATCH(integer_panel_width)(); }

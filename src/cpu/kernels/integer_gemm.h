@@ -6,12 +6,14 @@
 // follow each other in depth, in each 32-bit lane. A tile multiplies them by a quad of one row, broadcast.
 //
 // Without VNNI, x86's quick way is vpmaddubsw, which adds two products of an unsigned and a signed byte in 16
-// bits and saturates. If no weight exceeds W, any sum of products fits while the inputs of each sign add up to
-// at most 32767 / W, the budget. Real activations mostly lie near their zero point, so not only do two fit, but
-// four, which saves half of the widening steps. Packing a block of rows checks that for every group. Where a
-// group is over budget, quads are taken out of it and listed as spills, which are multiplied one by one:
+// bits and saturates. If no weight exceeds W, any sum of products fits while the inputs of each sign add up
+// to at most 32767 / W, the budget. Real activations mostly lie near their zero point, so not only do two
+// fit, but four, which saves half of the widening steps. Packing a block of rows checks that for every group.
+// Where a group is over budget, quads are taken out of it and listed as spills, which are multiplied one by
+// one:
 //
-//   budget 258     20 0 250 40 | 7 0 0 90   packs as   0 0 0 0 | 7 0 0 90   and spills   20 0 250 8,   0 0 0 32
+//   budget 258     20 0 250 40 | 7 0 0 90   packs as   0 0 0 0 | 7 0 0 90   and spills   20 0 250 8,   0 0 0
+//   32
 //
 // A block with many spills goes by pairs, or widened to 16 bits. All of these give the same sums.
 
@@ -69,11 +71,20 @@ struct PackedRows {
 
 size_t packed_rows_bytes(int64_t rows, int64_t depth);
 /// Chooses the quickest method for multiplying by so many columns. `room` is aligned to a cache line.
-PackedRows pack_integer_rows(const IntegerRows& source, WeightRange weights, int64_t columns, std::byte* room);
+PackedRows pack_integer_rows(const IntegerRows& source, WeightRange weights, int64_t columns,
+                             std::byte* room);
 
 /// Writes whole panels of sums, up to kStripColumns of them in each row, which is also their stride. The
 /// panels and the sums are aligned to a vector.
 void multiply_strip(const PackedRows& a, const uint8_t* panels, int64_t columns, int32_t* sums);
+
+struct Prefetch {
+  const uint8_t* data;
+  int64_t bytes;
+};
+
+/// The same for one panel, where the rows and the panel have a pair of int16s in place of each quad.
+void multiply_int16_panel(const PackedRows& a, const uint8_t* panel, int32_t* sums, Prefetch next);
 
 /// Whether the CPU has VNNI for the instruction set in use, and SARDONYX_NO_VNNI is not set.
 bool has_vnni();

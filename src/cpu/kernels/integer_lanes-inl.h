@@ -22,6 +22,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 using LaneTag = hn::ScalableTag<int32_t>;
 using Lanes32 = hn::Vec<LaneTag>;
 constexpr int64_t kLaneCount = hn::MaxLanes(LaneTag());
+constexpr int64_t kVectorBytes = 4 * kLaneCount;
+constexpr int64_t kPanel = 2 * kLaneCount;
 
 HWY_INLINE Lanes32 broadcast_lane(const void* address) {
   int32_t lane = 0;
@@ -43,7 +45,8 @@ HWY_INLINE Lanes32 multiply_halves(Lanes32 a, Lanes32 b) {
   const LaneTag d;
   const hn::ScalableTag<int16_t> halves;
   auto rest = hn::Zero(d);
-  const auto sum = hn::ReorderWidenMulAccumulate(d, hn::BitCast(halves, a), hn::BitCast(halves, b), hn::Zero(d), rest);
+  const auto sum =
+      hn::ReorderWidenMulAccumulate(d, hn::BitCast(halves, a), hn::BitCast(halves, b), hn::Zero(d), rest);
   return hn::RearrangeToOddPlusEven(sum, rest);
 #endif
 }

@@ -87,7 +87,8 @@ void pack_bytes(const IntegerRows source, PackedRows& out, int budget, Maps maps
   const auto centre = static_cast<uint8_t>(out.centre);
   const auto centres = hn::Set(d, centre);
   const auto budgets = hn::Set(halves, static_cast<uint16_t>(budget));
-  const auto pair_sums = [&](auto v) HWY_ATTR { return hn::BitCast(halves, multiply_bytes(v, hn::Set(d, 1))); };
+  const auto pair_sums = [&](auto v)
+                             HWY_ATTR { return hn::BitCast(halves, multiply_bytes(v, hn::Set(d, 1))); };
   const auto with_neighbour = [&](auto v) HWY_ATTR {
     return hn::Add(v, hn::BitCast(halves, hn::Shuffle2301(hn::BitCast(quads, v))));
   };
@@ -112,17 +113,20 @@ void pack_bytes(const IntegerRows source, PackedRows& out, int budget, Maps maps
         const auto up = hn::SaturatedSub(v, centres);
         const auto down = hn::SaturatedSub(centres, v);
         const auto past_a_byte = hn::BitCast(halves, hn::And(hn::Or(up, down), hn::Set(d, 0x80)));
-        mark(hn::Or(hn::SaturatedSub(hn::Max(pair_sums(up), pair_sums(down)), budgets), past_a_byte), maps.alone);
-        mark(hn::SaturatedSub(hn::Max(with_neighbour(pair_sums(up)), with_neighbour(pair_sums(down))), budgets),
+        mark(hn::Or(hn::SaturatedSub(hn::Max(pair_sums(up), pair_sums(down)), budgets), past_a_byte),
+             maps.alone);
+        mark(hn::SaturatedSub(hn::Max(with_neighbour(pair_sums(up)), with_neighbour(pair_sums(down))),
+                              budgets),
              maps.together);
       }
     }
-    sums[row] = static_cast<int32_t>(hn::GetLane(hn::SumOfLanes(hn::Full256<uint64_t>(), sum)) - centre * stride);
+    sums[row] =
+        static_cast<int32_t>(hn::GetLane(hn::SumOfLanes(hn::Full256<uint64_t>(), sum)) - centre * stride);
   }
 }
 
-/// 64 quads: those that must be cut up, and the second ones of the groups of four that are over budget although
-/// both their quads are within it.
+/// 64 quads: those that must be cut up, and the second ones of the groups of four that are over budget
+/// although both their quads are within it.
 struct Excess {
   uint64_t cut;
   uint64_t moved;
@@ -138,7 +142,8 @@ struct Excess {
 constexpr int64_t kMostParts = 4;
 
 /// Lists the quad as parts that are each within the budget.
-PackedRows::Spill* cut_up(PackedRows::Spill spill, int centre, int budget, int widest, PackedRows::Spill* next) {
+PackedRows::Spill* cut_up(PackedRows::Spill spill, int centre, int budget, int widest,
+                          PackedRows::Spill* next) {
   int rest[4];
   for (int i = 0; i < 4; ++i) rest[i] = static_cast<uint8_t>((spill.quad >> 8 * i) + centre) - centre;
   while ((rest[0] | rest[1] | rest[2] | rest[3]) != 0) {
@@ -176,8 +181,8 @@ void take_spills(PackedRows& out, Maps maps, int64_t words, int budget) {
 }
 
 /// Returns false if wide rows would be quicker.
-bool pack_within_budget(const IntegerRows& source, PackedRows& out, int largest, int64_t columns, const Room& room,
-                        Maps maps) {
+bool pack_within_budget(const IntegerRows& source, PackedRows& out, int largest, int64_t columns,
+                        const Room& room, Maps maps) {
   const int budget = std::min(INT16_MAX / std::max(largest, 1), 1020);
   if (out.signed_weights) {
     pack_bytes<Checks::kUnsigned>(source, out, budget, maps);
@@ -200,14 +205,15 @@ bool pack_within_budget(const IntegerRows& source, PackedRows& out, int largest,
   }
 
   // In tenths of a cycle, as measured on Zen 3.
-  const int64_t panels = ceil_div(columns, kLaneCount * 2);
+  const int64_t panels = ceil_div(columns, kPanel);
   const int64_t steps = source.rows * out.depth / 8 * panels;
   const int64_t cutting = cuts * (600 + 65 * panels);
   const int64_t by_fours = 36 * steps + cutting + moves * (200 + 30 * panels);
   const int64_t by_pairs = 43 * steps + cutting;
   const int64_t capacity = room.plane / static_cast<int64_t>(sizeof(PackedRows::Spill)) - kMostParts * cuts;
   if (capacity < 0 || std::min(by_fours, by_pairs) > 58 * steps) return false;
-  out.method = by_fours < by_pairs && moves <= capacity ? PackedRows::Method::kFours : PackedRows::Method::kPairs;
+  out.method =
+      by_fours < by_pairs && moves <= capacity ? PackedRows::Method::kFours : PackedRows::Method::kPairs;
   if (cuts + moves > 0) take_spills(out, maps, words, budget);
   return true;
 }
@@ -216,7 +222,9 @@ bool pack_within_budget(const IntegerRows& source, PackedRows& out, int largest,
 
 }  // namespace
 
-size_t packed_rows_bytes(int64_t rows, int64_t depth) { return static_cast<size_t>(Room(rows, depth).size()); }
+size_t packed_rows_bytes(int64_t rows, int64_t depth) {
+  return static_cast<size_t>(Room(rows, depth).size());
+}
 
 PackedRows pack_integer_rows(const IntegerRows& source, WeightRange weights, [[maybe_unused]] int64_t columns,
                              std::byte* memory) {
@@ -253,9 +261,12 @@ namespace sardonyx::cpu {
 HWY_EXPORT(packed_rows_bytes);
 HWY_EXPORT(pack_integer_rows);
 
-size_t packed_rows_bytes(int64_t rows, int64_t depth) { return HWY_DYNAMIC_DISPATCH(packed_rows_bytes)(rows, depth); }
+size_t packed_rows_bytes(int64_t rows, int64_t depth) {
+  return HWY_DYNAMIC_DISPATCH(packed_rows_bytes)(rows, depth);
+}
 
-PackedRows pack_integer_rows(const IntegerRows& source, WeightRange weights, int64_t columns, std::byte* room) {
+PackedRows pack_integer_rows(const IntegerRows& source, WeightRange weights, int64_t columns,
+                             std::byte* room) {
   return HWY_DYNAMIC_DISPATCH(pack_integer_rows)(source, weights, columns, room);
 }
 

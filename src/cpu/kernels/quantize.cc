@@ -35,52 +35,83 @@ HWY_INLINE void store_bytes(D d, hn::Vec<D> steps, const Rounding& rounding, uin
   const hn::RebindToUnsigned<D> bits;
   const hn::Rebind<uint8_t, D> bytes;
   const auto rounded = hn::BitCast(bits, clamp_and_round(d, steps, rounding));
-  hn::StoreU(hn::TruncateTo(bytes, hn::Add(rounded, hn::Set(bits, static_cast<uint32_t>(rounding.zero)))), bytes, out);
+  hn::StoreU(hn::TruncateTo(bytes, hn::Add(rounded, hn::Set(bits, static_cast<uint32_t>(rounding.zero)))),
+             bytes, out);
 }
 
-/// The scalars of a StripFinish, copied so that stores of bytes cannot be taken to change them.
-struct Scalars {
-  Rounding rounding;
-  Rounding total_rounding;
-  float y_scale;
-  float addend_scale;
-  float total_scale;
-  int addend_zero;
-  int flip;
-  const uint8_t* addend;
-  std::byte* out;
-};
-
-template <Stage kLast, bool kRowTerm, class D>
-HWY_INLINE void finish_lanes(D d, const StripFinish& f, const Scalars& s, const int32_t* sums, int32_t row_sum,
-                             int64_t c, int64_t at) {
-  const hn::RebindToSigned<D> di;
-  auto sum = hn::Add(hn::Load(di, sums + c), hn::Load(di, f.column_terms + c));
-  if constexpr (kRowTerm) sum = hn::Sub(sum, hn::Mul(hn::Load(di, f.weight_zeros + c), hn::Set(di, row_sum)));
-  if constexpr (kLast == Stage::kSum) return hn::StoreU(sum, di, reinterpret_cast<int32_t*>(s.out) + at);
-
-  const auto real = hn::Add(hn::Mul(hn::ConvertTo(d, sum), hn::Load(d, f.scales + c)), hn::Load(d, f.biases + c));
-  if constexpr (kLast == Stage::kReal) return hn::StoreU(real, d, reinterpret_cast<float*>(s.out) + at);
-  uint8_t* out = reinterpret_cast<uint8_t*>(s.out) + at;
-  if constexpr (kLast == Stage::kQuantized) return store_bytes(d, real, s.rounding, out);
-
-  const auto y = hn::Sub(clamp_and_round(d, real, s.rounding), hn::Set(d, kRounder));
-  const auto bytes = hn::PromoteTo(di, hn::LoadU(hn::Rebind<uint8_t, D>(), s.addend + at));
-  const auto addend = hn::ConvertTo(d, hn::Sub(hn::Xor(bytes, hn::Set(di, s.flip)), hn::Set(di, s.addend_zero)));
-  const auto total = hn::Add(hn::Mul(y, hn::Set(d, s.y_scale)), hn::Mul(addend, hn::Set(d, s.addend_scale)));
-  store_bytes(d, hn::Div(total, hn::Set(d, s.total_scale)), s.total_rounding, out);
+/// Writes `count` bytes, whose steps `steps_at(d, i)` gives.
+template <class Steps>
+HWY_INLINE void store_row(int64_t count, const Rounding& rounding, uint8_t* out, Steps steps_at) {
+  int64_t i = 0;
+#if HWY_TARGET == HWY_AVX2
+  // Saturating packs narrow four vectors at once. What is too low for an int32, or NaN, becomes the lowest
+  // one.
+  const __m256 high = _mm256_set1_ps(rounding.high);
+  const __m256i zero = _mm256_set1_epi16(static_cast<int16_t>(rounding.zero + rounding.flip));
+  const int lowest = _mm_cvtss_si32(_mm_set_ss(rounding.low)) + rounding.zero + rounding.flip;
+  const __m256i low = _mm256_set1_epi8(static_cast<char>(lowest));
+  const __m256i flip = _mm256_set1_epi8(static_cast<char>(rounding.flip));
+  const auto rounded = [&](int64_t at) HWY_ATTR {
+    return _mm256_cvtps_epi32(_mm256_min_ps(high, steps_at(Whole(), at).raw));
+  };
+  const auto halves = [&](int64_t at) HWY_ATTR {
+    return _mm256_adds_epi16(_mm256_packs_epi32(rounded(at), rounded(at + kLanes)), zero);
+  };
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+    const __m256i bytes =
+        _mm256_xor_si256(_mm256_max_epu8(_mm256_packus_epi16(halves(i), halves(i + 2 * kLanes)), low), flip);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(out + i),
+                        _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+  }
+#endif
+  for (; i + kLanes <= count; i += kLanes) store_bytes(Whole(), steps_at(Whole(), i), rounding, out + i);
+  for (; i < count; ++i) store_bytes(Single(), steps_at(Single(), i), rounding, out + i);
 }
 
 template <Stage kLast, bool kRowTerm>
-void finish_rows(const StripFinish& f, const int32_t* sums, int64_t rows, int64_t columns) {
-  const Scalars s{f.rounding,    f.total_rounding, f.y_scale, f.addend_scale, f.total_scale,
-                  f.addend_zero, f.flip,           f.addend,  f.out};
+HWY_FLATTEN void finish_rows(const StripFinish& f, const int32_t* sums, int64_t rows, int64_t columns) {
+  // Copies, which stores of bytes cannot be taken to change.
+  const Rounding rounding = f.rounding;
+  const Rounding total_rounding = f.total_rounding;
+  const float y_scale = f.y_scale;
+  const float addend_scale = f.addend_scale;
+  const float total_scale = f.total_scale;
+  const int addend_zero = f.addend_zero + rounding.flip;
   for (int64_t r = 0; r < rows; ++r, sums += kStripColumns) {
     const int32_t row_sum = kRowTerm ? f.row_sums[r] : 0;
-    const int64_t first = r * f.stride;
-    int64_t c = 0;
-    for (; c + kLanes <= columns; c += kLanes) finish_lanes<kLast, kRowTerm>(Whole(), f, s, sums, row_sum, c, first + c);
-    for (; c < columns; ++c) finish_lanes<kLast, kRowTerm>(Single(), f, s, sums, row_sum, c, first + c);
+    const uint8_t* addend = kLast == Stage::kTotal ? f.addend + r * f.stride : nullptr;
+    const auto sum_at = [&](auto d, int64_t c) HWY_ATTR {
+      const hn::RebindToSigned<decltype(d)> di;
+      const auto sum = hn::Add(hn::Load(di, sums + c), hn::Load(di, f.column_terms + c));
+      return kRowTerm ? hn::Sub(sum, hn::Mul(hn::Load(di, f.weight_zeros + c), hn::Set(di, row_sum))) : sum;
+    };
+    const auto real_at = [&](auto d, int64_t c) HWY_ATTR {
+      return hn::Add(hn::Mul(hn::ConvertTo(d, sum_at(d, c)), hn::Load(d, f.scales + c)),
+                     hn::Load(d, f.biases + c));
+    };
+    const auto total_at = [&](auto d, int64_t c) HWY_ATTR {
+      const hn::RebindToSigned<decltype(d)> di;
+      const auto y = hn::Sub(clamp_and_round(d, real_at(d, c), rounding), hn::Set(d, kRounder));
+      const auto bytes = hn::PromoteTo(di, hn::LoadU(hn::Rebind<uint8_t, decltype(d)>(), addend + c));
+      const auto other =
+          hn::ConvertTo(d, hn::Sub(hn::Xor(bytes, hn::Set(di, rounding.flip)), hn::Set(di, addend_zero)));
+      const auto total = hn::Add(hn::Mul(y, hn::Set(d, y_scale)), hn::Mul(other, hn::Set(d, addend_scale)));
+      return hn::Div(total, hn::Set(d, total_scale));
+    };
+
+    if constexpr (kLast == Stage::kQuantized) {
+      store_row(columns, rounding, reinterpret_cast<uint8_t*>(f.out) + r * f.stride, real_at);
+    } else if constexpr (kLast == Stage::kTotal) {
+      store_row(columns, total_rounding, reinterpret_cast<uint8_t*>(f.out) + r * f.stride, total_at);
+    } else {
+      float* out = reinterpret_cast<float*>(f.out) + r * f.stride;
+      const auto store = [&](auto d, int64_t c) HWY_ATTR {
+        hn::StoreU(kLast == Stage::kSum ? hn::BitCast(d, sum_at(d, c)) : real_at(d, c), d, out + c);
+      };
+      int64_t c = 0;
+      for (; c + kLanes <= columns; c += kLanes) store(Whole(), c);
+      for (; c < columns; ++c) store(Single(), c);
+    }
   }
 }
 
@@ -122,23 +153,21 @@ int64_t sum_taps(D d, const DepthwiseStrip strip, int64_t c, int32_t* sums) {
 template <class T>
 void sum_depthwise_of(const DepthwiseStrip& strip, int32_t* sums) {
   const hn::ScalableTag<int32_t> d;
-  const int64_t c = sum_taps<T, 1>(d, strip, sum_taps<T, 2>(d, strip, sum_taps<T, 4>(d, strip, 0, sums), sums), sums);
+  const int64_t c =
+      sum_taps<T, 1>(d, strip, sum_taps<T, 2>(d, strip, sum_taps<T, 4>(d, strip, 0, sums), sums), sums);
   sum_taps<T, 1>(hn::CappedTag<int32_t, 1>(), strip, c, sums);
 }
 
 }  // namespace
 
 void quantize_bytes(const float* x, int64_t count, float scale, Rounding rounding, uint8_t* out) {
-  const auto convert = [&](auto d, int64_t i) HWY_ATTR {
-    store_bytes(d, hn::Div(hn::LoadU(d, x + i), hn::Set(d, scale)), rounding, out + i);
-  };
-  int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) convert(Whole(), i);
-  for (; i < count; ++i) convert(Single(), i);
+  store_row(count, rounding, out,
+            [&](auto d, int64_t i) HWY_ATTR { return hn::Div(hn::LoadU(d, x + i), hn::Set(d, scale)); });
 }
 
 void finish_strip(const StripFinish& finish, const int32_t* sums, int64_t rows, int64_t columns) {
-  (finish.row_sums != nullptr ? finish_up_to_stage<true> : finish_up_to_stage<false>)(finish, sums, rows, columns);
+  (finish.row_sums != nullptr ? finish_up_to_stage<true> : finish_up_to_stage<false>)(finish, sums, rows,
+                                                                                      columns);
 }
 
 void sum_depthwise(const DepthwiseStrip& strip, int32_t* sums) {
@@ -163,7 +192,9 @@ void finish_strip(const StripFinish& finish, const int32_t* sums, int64_t rows, 
   HWY_DYNAMIC_DISPATCH(finish_strip)(finish, sums, rows, columns);
 }
 
-void sum_depthwise(const DepthwiseStrip& strip, int32_t* sums) { HWY_DYNAMIC_DISPATCH(sum_depthwise)(strip, sums); }
+void sum_depthwise(const DepthwiseStrip& strip, int32_t* sums) {
+  HWY_DYNAMIC_DISPATCH(sum_depthwise)(strip, sums);
+}
 
 }  // namespace sardonyx::cpu
 #endif

@@ -9,12 +9,13 @@
 
 namespace sardonyx::cpu {
 
-/// Takes a number of steps to a byte: clamped, rounded with ties to even, and moved by `zero`. The bounds keep
-/// the result in the byte's range. NaN gives the low one.
+/// Takes a number of steps to a byte: clamped, rounded with ties to even, and moved by `zero`. The bounds
+/// keep the result in the byte's range. NaN gives the low one.
 struct Rounding {
   float low = 0;
   float high = 0;
   int zero = 0;
+  uint8_t flip = 0;  ///< 0x80 for a signed byte, and otherwise zero.
 };
 
 void quantize_bytes(const float* x, int64_t count, float scale, Rounding rounding, uint8_t* out);
@@ -34,8 +35,7 @@ struct StripFinish {
   Rounding rounding;
   float y_scale = 1;
   float addend_scale = 1;
-  int addend_zero = 0;  ///< Made unsigned, as the addend is by xoring `flip`.
-  uint8_t flip = 0;
+  int addend_zero = 0;
   float total_scale = 1;
   Rounding total_rounding;
 
