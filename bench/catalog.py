@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from bench.recipes import clients, pretrained, quantized, small, tabular, text, vision
+from bench.recipes import clients, pretrained, quantized, small, tabular, text, varied, vision
 from bench.recipes.common import normal
 from bench.workload import Workload
 
@@ -71,6 +71,19 @@ _EXPORTERS = [
     ),
 ]
 
+_VARIED = [
+    Workload("densenet121", vision.classifier("densenet121"), varied.images(1)),
+    Workload("shufflenet_v2", vision.classifier("shufflenet_v2_x1_0"), varied.images(8)),
+    Workload("regnet_y", vision.classifier("regnet_y_800mf"), varied.images(4)),
+    Workload("convnext", vision.classifier("convnext_tiny", "dynamo"), varied.images(1)),
+    varied.DETECTOR,
+    varied.DEEPLAB,
+    varied.UNET,
+    varied.CRNN,
+    varied.WAV2VEC2,
+    varied.TINY_BERT,
+]
+
 _REAL = [
     Workload("xenova_minilm", pretrained.MINILM, pretrained.sentences),
     Workload("xenova_minilm_int8", pretrained.MINILM_INT8, pretrained.sentences, None, _ROUNDED),
@@ -94,7 +107,13 @@ _REAL = [
     Workload("xgboost", tabular.XGBOOST, tabular.tumours),
 ]
 
-GROUPS = {"float32": _FLOAT32, "quantized": _QUANTIZED, "exporters": _EXPORTERS, "real": _REAL}
+GROUPS = {
+    "float32": _FLOAT32,
+    "quantized": _QUANTIZED,
+    "exporters": _EXPORTERS,
+    "varied": _VARIED,
+    "real": _REAL,
+}
 WORKLOADS = {workload.name: workload for group in GROUPS.values() for workload in group}
 
 

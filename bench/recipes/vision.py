@@ -1,5 +1,6 @@
 """torchvision's classifiers, with seeded weights."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ def classifier(architecture: str, exporter: Exporter = "torchscript") -> Model:
 
         torch.manual_seed(0)
         module = torchvision.models.get_model(architecture)
-        _imitate_training(module)
+        imitate_training(module, lambda: module(torch.randn(4, 3, 224, 224)))
         example = {"input": torch.randn(2, 3, 224, 224).numpy()}
         dynamic = {"input": {0: "batch"}, "logits": {0: "batch"}}
         export(module, path, example, dynamic, ["logits"], exporter)
@@ -24,7 +25,7 @@ def classifier(architecture: str, exporter: Exporter = "torchscript") -> Model:
     return Model(architecture if exporter == "torchscript" else f"{architecture}_dynamo", write)
 
 
-def _imitate_training(module: Any) -> None:
+def imitate_training(module: Any, run: Callable[[], object]) -> None:
     """Makes activations keep their scale from layer to layer, as a trained model's do.
 
     Left alone they fade to denormals or blow up. Parameters that start as all zeros are filled too:
@@ -42,4 +43,4 @@ def _imitate_training(module: Any) -> None:
             norm.momentum = 1.0
             norm.train()
         if norms:
-            module(torch.randn(4, 3, 224, 224))
+            run()
