@@ -5,6 +5,17 @@
 #include "cpu/backend.h"
 
 namespace sardonyx {
+namespace {
+
+std::shared_ptr<const Backend> cpu_backend(const Provider& provider) {
+  const auto precision = provider.options.find("precision");
+  if (precision == provider.options.end() || precision->second == "exact") return cpu::backend();
+  require(precision->second == "fast", "the option precision must be 'exact' or 'fast', not '{}'",
+          precision->second);
+  return cpu::fast_backend();
+}
+
+}  // namespace
 
 std::vector<std::string> available_providers() { return {std::string(cpu::backend()->name())}; }
 
@@ -20,7 +31,7 @@ std::vector<std::shared_ptr<const Backend>> make_backends(const std::vector<Prov
     require(usable != providers.end(), "{}; {} is", problem, cpu::backend()->name());
     warn(text("{}; using {}", problem, usable->name));
   }
-  return {cpu::backend()};
+  return {usable != providers.end() ? cpu_backend(*usable) : cpu::backend()};
 }
 
 Target make_target(const SessionOptions& options) {

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "cpu/families.h"
+#include "cpu/fast_matmul.h"
 #include "cpu/kernels/isa.h"
 #include "cpu/lower.h"
 #include "runtime/evaluate.h"
@@ -14,28 +15,51 @@ namespace {
 KernelTable all_kernels() {
   const std::initializer_list<KernelTable> families = {
       // Arithmetic
-      elementwise_kernels(), convert_text_kernels(), reduce_kernels(), cumulate_kernels(),
-      normalize_kernels(), random_kernels(), fourier_kernels(), determinant_kernels(),
+      elementwise_kernels(),
+      convert_text_kernels(),
+      reduce_kernels(),
+      cumulate_kernels(),
+      normalize_kernels(),
+      random_kernels(),
+      fourier_kernels(),
+      determinant_kernels(),
 
       // Movement and indexing
-      movement_kernels(), pad_kernels(), gather_kernels(), scatter_kernels(), search_kernels(),
+      movement_kernels(),
+      pad_kernels(),
+      gather_kernels(),
+      scatter_kernels(),
+      search_kernels(),
 
       // Training
-      backward_kernels(), update_kernels(),
+      backward_kernels(),
+      update_kernels(),
 
       // Dead work
       live_rows_kernels(),
 
       // Matrices
       grouped_matmul_kernels(),
-      matmul_kernels(), attention_kernels(), linear_attention_kernels(), recurrent_kernels(),
+      matmul_kernels(),
+      attention_kernels(),
+      linear_attention_kernels(),
+      recurrent_kernels(),
 
       // Images
-      conv_kernels(), conv_chain_kernels(), pool_kernels(), resize_kernels(), conv_kernels(), pool_kernels(),
-      resize_kernels(), conv_kernels(), pool_kernels(), resize_kernels(),
+      conv_kernels(),
+      conv_chain_kernels(),
+      pool_kernels(),
+      resize_kernels(),
+      conv_kernels(),
+      pool_kernels(),
+      resize_kernels(),
+      conv_kernels(),
+      pool_kernels(),
+      resize_kernels(),
 
       // Control flow and containers
-      control_kernels(), sequence_kernels(),
+      control_kernels(),
+      sequence_kernels(),
 
       // Classical models, text and quantization
       tree_kernels(),
@@ -67,7 +91,7 @@ class HostQueue final : public Queue {
 
 class CpuBackend final : public Backend {
  public:
-  CpuBackend() { select_isa(); }
+  explicit CpuBackend(bool fast) : fast_(fast) { select_isa(); }
 
   std::string_view name() const override { return "CPUExecutionProvider"; }
   Device device() const override { return {}; }
@@ -79,6 +103,8 @@ class CpuBackend final : public Backend {
   }
   bool supports(const Node& node) const override { return find(node.op) != nullptr; }
   Kernel prepare(Preparation& preparation) const override {
+    if (std::optional<Kernel> kernel = fast_ ? prepare_fast_matmul(preparation) : std::nullopt)
+      return *kernel;
     const Op& op = preparation.operation().op;
     const KernelEntry* entry = find(op);
     if (entry == nullptr) fail(ErrorCode::kNotImplemented, "there is no CPU kernel for {}", op.def().name);
@@ -92,13 +118,19 @@ class CpuBackend final : public Backend {
     return entry != kernels_.end() ? &*entry : nullptr;
   }
 
+  bool fast_;
   KernelTable kernels_ = all_kernels();
 };
 
 }  // namespace
 
 std::shared_ptr<const Backend> backend() {
-  static const auto instance = std::make_shared<const CpuBackend>();
+  static const auto instance = std::make_shared<const CpuBackend>(false);
+  return instance;
+}
+
+std::shared_ptr<const Backend> fast_backend() {
+  static const auto instance = std::make_shared<const CpuBackend>(true);
   return instance;
 }
 

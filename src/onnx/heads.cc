@@ -25,14 +25,17 @@ Val rotate_pairs(Val x, Val cos, Val sin, bool interleaved) {
   const Val width = half * 2;
   require(!provably_at_most(x.dim(-1) + 1, cos.dim(-1) * 2), "cannot rotate {} by the angles {}", x.type(),
           cos.type());
-  const Val first = interleaved ? slice(x, -1, 0, width, 2) : slice(x, -1, 0, half);
-  const Val second = interleaved ? slice(x, -1, 1, width, 2) : slice(x, -1, half, width);
-  Vals parts = {first * cos - second * sin, first * sin + second * cos};
-  if (interleaved) {
-    const int rank = x.rank();
-    parts = {flatten(concat({unsqueeze(parts[0], {rank}), unsqueeze(parts[1], {rank})}, rank), rank - 1,
-                     rank + 1)};
-  }
+  // With each pair swapped, it is one elementwise expression: x * (cos, cos) + swapped * (-sin, sin).
+  const Val turned = slice(x, -1, 0, width);
+  const Val leading = shape_of(x, axis_range(0, x.rank() - 1));
+  const Val pairs = interleaved ? reshape(turned, {leading, half, 2}) : reshape(turned, {leading, 2, half});
+  const auto merged = [](Val split) { return flatten(split, split.rank() - 2, split.rank()); };
+  const auto for_pairs = [&](Val first, Val second) {
+    const int axis = first.rank() - (interleaved ? 0 : 1);
+    return merged(concat({unsqueeze(first, {axis}), unsqueeze(second, {axis})}, axis));
+  };
+  const Val swapped = merged(slice(pairs, interleaved ? -1 : -2, 1, -3, -1));
+  Vals parts = {merged(pairs) * for_pairs(cos, cos) + swapped * for_pairs(-sin, sin)};
   if (x.dim(-1) != cos.dim(-1) * 2) parts.push_back(slice(x, -1, width, kToEnd));
   return concat(parts, -1);
 }

@@ -1,6 +1,8 @@
 #include "cpu/kernels/dot.h"
 
 #include <algorithm>
+#include <cstring>
+#include <type_traits>
 
 #include "cpu/kernels/denormals.h"
 
@@ -54,44 +56,73 @@ void dot_all_rows(const float* rows, int64_t stride, int64_t count, int64_t dept
   for (; i < count; ++i) dot_some_rows<1>(rows + i * stride, stride, depth, x, out + i);
 }
 
-// The scheme of `gemm` in loops of fixed length, which the compiler vectorises: Highway 1.0.3 has no product
-// of 64-bit integers.
+template <class T>
+struct PlainTile {
+  using Tag = hn::ScalableTag<T>;
+  static constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(Tag()));
+  static constexpr int64_t kWidth = 2 * kLanes;
+  // An integer product takes registers of its own.
+  static constexpr int64_t kRows = std::is_floating_point_v<T> ? 6 : 4;
+
+  static HWY_INLINE void multiply(const T* const (&a)[kRows], int64_t step, const T* panel, int64_t depth,
+                                  T* result) {
+    const Tag d;
+    hn::Vec<Tag> sums[kRows][2];
+#pragma GCC unroll 6
+    for (auto& pair : sums) pair[0] = pair[1] = hn::Zero(d);
+    for (int64_t k = 0; k < depth; ++k, panel += kWidth) {
+      const hn::Vec<Tag> weights[] = {hn::LoadU(d, panel), hn::LoadU(d, panel + kLanes)};
+#pragma GCC unroll 12
+      for (int i = 0; i < 2 * kRows; ++i) {
+        const auto element = hn::Set(d, a[i / 2][k * step]);
+        if constexpr (std::is_floating_point_v<T>) {
+          sums[i / 2][i % 2] = hn::MulAdd(element, weights[i % 2], sums[i / 2][i % 2]);
+        } else {
+          sums[i / 2][i % 2] = hn::Add(hn::Mul(element, weights[i % 2]), sums[i / 2][i % 2]);
+        }
+      }
+    }
+#pragma GCC unroll 12
+    for (int i = 0; i < 2 * kRows; ++i) hn::StoreU(sums[i / 2][i % 2], d, result + i * kLanes);
+  }
+};
+
+// The scheme of `gemm` at its simplest. Past the edges a tile repeats the last row or column.
 template <class T>
 void multiply_as(int64_t rows, int64_t columns, int64_t depth, const StridedMatrix& a, const StridedMatrix& b,
                  T* c, int64_t c_stride) {
-  constexpr int64_t kRows = 4;
-  constexpr auto kWidth = static_cast<int64_t>(2 * hn::MaxLanes(hn::ScalableTag<T>()));
-  constexpr int64_t kDepth = 192;
-  for (int64_t row = 0; row < rows; ++row) std::fill_n(c + row * c_stride, columns, T{0});
-
-  for (int64_t first = 0; first < depth; first += kDepth) {
+  constexpr int64_t kRows = PlainTile<T>::kRows;
+  constexpr int64_t kWidth = PlainTile<T>::kWidth;
+  constexpr int64_t kDepth = 256;
+  for (int64_t first = 0; first == 0 || first < depth; first += kDepth) {
     const int64_t count = std::min(kDepth, depth - first);
     for (int64_t column = 0; column < columns; column += kWidth) {
       const int64_t width = std::min(kWidth, columns - column);
-      const T* corner = static_cast<const T*>(b.data) + first * b.row_stride + column * b.column_stride;
-      T panel[kDepth][kWidth];
-      for (int64_t k = 0; k < count; ++k) {
-        for (int64_t n = 0; n < kWidth; ++n) {
-          panel[k][n] = corner[k * b.row_stride + std::min(n, width - 1) * b.column_stride];
+      const T* from = static_cast<const T*>(b.data) + first * b.row_stride + column * b.column_stride;
+      T panel[kDepth * kWidth];
+      for (int64_t k = 0; k < count; ++k, from += b.row_stride) {
+        if (width == kWidth && b.column_stride == 1) {
+          std::memcpy(panel + k * kWidth, from, kWidth * sizeof(T));
+        } else {
+          for (int64_t n = 0; n < kWidth; ++n)
+            panel[k * kWidth + n] = from[std::min(n, width - 1) * b.column_stride];
         }
       }
       for (int64_t row = 0; row < rows; row += kRows) {
-        const T* from[kRows];
+        const T* starts[kRows];
         for (int64_t r = 0; r < kRows; ++r) {
-          from[r] = static_cast<const T*>(a.data) + std::min(row + r, rows - 1) * a.row_stride +
-                    first * a.column_stride;
+          starts[r] = static_cast<const T*>(a.data) + std::min(row + r, rows - 1) * a.row_stride +
+                      first * a.column_stride;
         }
-        T sums[kRows][kWidth] = {};
-        for (int64_t k = 0; k < count; ++k) {
-#pragma GCC unroll 4
-          for (int64_t r = 0; r < kRows; ++r) {
-            const T element = from[r][k * a.column_stride];
-#pragma GCC unroll 32
-            for (int64_t n = 0; n < kWidth; ++n) sums[r][n] += element * panel[k][n];
-          }
-        }
+        T sums[kRows * kWidth];
+        PlainTile<T>::multiply(starts, a.column_stride, panel, count, sums);
         for (int64_t r = 0; r < std::min(kRows, rows - row); ++r) {
-          for (int64_t n = 0; n < width; ++n) c[(row + r) * c_stride + column + n] += sums[r][n];
+          T* to = c + (row + r) * c_stride + column;
+          if (first == 0 && width == kWidth) {
+            std::memcpy(to, sums + r * kWidth, kWidth * sizeof(T));
+          } else {
+            for (int64_t n = 0; n < width; ++n) to[n] = (first == 0 ? 0 : to[n]) + sums[r * kWidth + n];
+          }
         }
       }
     }

@@ -12,6 +12,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "cpu/kernels/integer_lanes-inl.h"
 #include "cpu/kernels/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -27,9 +28,10 @@ constexpr int kPrefetches = std::max<int>(1, kUnroll* kWidth * sizeof(float) / k
 
 // How B lies. A stride that is known at compile time saves a few per cent. kGathered is kPacked, with
 // `a_offsets`.
-enum class Form : uint8_t { kStrided, kPacked, kGathered, kFloat16, kBFloat16 };
+enum class Form : uint8_t { kStrided, kPacked, kGathered, kRounded, kFloat16, kBFloat16 };
 
 constexpr bool is_narrow(Form form) { return form >= Form::kFloat16; }
+constexpr bool has_only_whole_panels(Form form) { return form >= Form::kRounded; }
 constexpr int64_t floats_per_row(Form form) { return is_narrow(form) ? kWidth / 2 : kWidth; }
 // Highway's float16 is right for every value only where it takes a single instruction.
 constexpr bool kTakesNarrow = HWY_TARGET <= HWY_AVX2 || (HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64);
@@ -54,10 +56,47 @@ HWY_INLINE void prefetch_tile(const float* corner, int64_t stride) {
   }
 }
 
+HWY_INLINE Vector load_weights(const float* b, int64_t panel_stride, int vector) {
+  return hn::LoadU(Floats(), b + vector / kPanelVectors * panel_stride + vector % kPanelVectors * kLanes);
+}
+
+// Each float's place holds two int16s, and the sums are int32s until `scale_sums`.
+template <int kRows, int kVectors>
+HWY_INLINE void add_pair_products(const float* const (&a)[kRows], int64_t k, const float* b,
+                                  int64_t panel_stride, Vector (&sums)[kRows][kVectors]) {
+  Lanes32 weights[kVectors];
+  SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) weights[v] =
+      hn::BitCast(LaneTag(), load_weights(b, panel_stride, v));
+  SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) {
+    const Lanes32 pair = broadcast_lane(a[r] + k);
+    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      sums[r][v] = hn::BitCast(
+          Floats(), hn::Add(hn::BitCast(LaneTag(), sums[r][v]), multiply_halves(pair, weights[v])));
+#if SARDONYX_BYTE_PRODUCTS
+      asm volatile(""
+                   : "+v"(sums[r][v].raw));  // or the compiler regroups the sums, and runs out of registers
+#endif
+    }
+  }
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void scale_sums(const float* const (&a)[kRows], int64_t depth, const float* b,
+                           int64_t panel_stride, Vector (&sums)[kRows][kVectors]) {
+  SARDONYX_UNROLLED for (int r = 0; r < kRows; ++r) {
+    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      const Vector sum = hn::ConvertTo(Floats(), hn::BitCast(LaneTag(), sums[r][v]));
+      sums[r][v] = hn::Mul(hn::Mul(sum, hn::Set(Floats(), a[r][depth])), load_weights(b, panel_stride, v));
+    }
+  }
+}
+
 template <Form kForm, int kRows, int kVectors>
 HWY_INLINE void add_row(const float* const (&a)[kRows], int64_t k, const float* b, int64_t panel_stride,
                         Vector (&sums)[kRows][kVectors]) {
-  if constexpr (!is_narrow(kForm)) {
+  if constexpr (kForm == Form::kRounded) {
+    add_pair_products(a, k, b, panel_stride, sums);
+  } else if constexpr (!is_narrow(kForm)) {
     add_products(a, k, b, panel_stride, sums);
   } else {
     const Floats d;
@@ -137,6 +176,7 @@ void run_strip(const Gemm& g, const Strip& strip) {
       }
       _Pragma("GCC unroll 1") for (; k < depth; ++k, b += b_stride)
           add_row<kForm>(a, place_of(k), b, panel_stride, sums);
+      if constexpr (kForm == Form::kRounded) scale_sums(a, depth, b, panel_stride, sums);
     }
     if (indirect) table += (kRows - 1) * g.segments;
 
@@ -160,10 +200,9 @@ constexpr std::array<RunStrip, kTileRows> kStrips = {
     run_strip<kForm, 1, kVectors>, run_strip<kForm, 2, kVectors>, run_strip<kForm, 3, kVectors>,
     run_strip<kForm, 4, kVectors>, run_strip<kForm, 5, kVectors>, run_strip<kForm, 6, kVectors>};
 
-// Narrow weights have tiles only for whole panels.
 template <Form kForm, int kVectors = kPanelVectors>
 RunStrip strip_of(int64_t rows, int64_t columns) {
-  if constexpr (kVectors > 1 && !is_narrow(kForm)) {
+  if constexpr (kVectors > 1 && !has_only_whole_panels(kForm)) {
     if (columns <= int64_t{kVectors - 1} * kLanes)
       return strip_of < kForm == Form::kGathered ? kForm : Form::kStrided, kVectors - 1 > (rows, columns);
   }
@@ -172,31 +211,33 @@ RunStrip strip_of(int64_t rows, int64_t columns) {
 
 // Columns that end inside a vector go through buffers that have room for all of it.
 void run_ragged_strip(RunStrip run, const Gemm& g, const Strip& strip, int64_t tile_rows, int64_t columns) {
+  constexpr int64_t kBytes = sizeof(float);
   const auto copy = [&](float* to, int64_t to_stride, const float* from, int64_t from_stride, int64_t rows) {
-    for (int64_t r = 0; r < rows; ++r) std::copy_n(from + r * from_stride, columns, to + r * to_stride);
+    const CopyBlock block{columns * kBytes, {}, {rows, from_stride * kBytes, to_stride * kBytes}};
+    block_copier(block)(block, reinterpret_cast<const std::byte*>(from), reinterpret_cast<std::byte*>(to));
   };
-  float c[kTileRows * kWidth] = {};
-  float residual[kTileRows * kWidth] = {};
+  constexpr int64_t kTiles = 8;
+  float c[kTiles * kTileRows * kWidth];
+  float residual[kTiles * kTileRows * kWidth];
   float bias[kWidth] = {};
   const Finish& finish = strip.finish;
-  Strip tile = strip;
-  tile.tiles = 1;
-  tile.c = c;
-  tile.c_stride = tile.finish.residual_stride = kWidth;
-  if (finish.residual != nullptr) tile.finish.residual = residual;
-  if (finish.bias != nullptr) {
-    copy(bias, 0, finish.bias, 0, 1);
-    tile.finish.bias = bias;
-  }
-  for (int64_t done = 0; done < strip.tiles * tile_rows; done += tile_rows, tile.row += tile_rows) {
-    float* target = strip.c + done * strip.c_stride;
-    if (g.accumulate) copy(c, kWidth, target, strip.c_stride, tile_rows);
-    if (finish.residual != nullptr) {
-      copy(residual, kWidth, finish.residual + done * finish.residual_stride, finish.residual_stride,
-           tile_rows);
-    }
-    run(g, tile);
-    copy(target, strip.c_stride, c, kWidth, tile_rows);
+  Strip part = strip;
+  part.c = c;
+  part.c_stride = part.finish.residual_stride = kWidth;
+  if (finish.residual != nullptr) part.finish.residual = residual;
+  if (finish.bias != nullptr) part.finish.bias = std::copy_n(finish.bias, columns, bias) - columns;
+  for (int64_t tile = 0; tile < strip.tiles; tile += kTiles) {
+    part.tiles = std::min(kTiles, strip.tiles - tile);
+    part.row = strip.row + tile * tile_rows;
+    const int64_t rows = part.tiles * tile_rows;
+    const auto fill = [&](float* buffer, const float* from, int64_t stride) {
+      std::fill_n(buffer, rows * kWidth, 0.0F);
+      copy(buffer, kWidth, from + tile * tile_rows * stride, stride, rows);
+    };
+    if (g.accumulate) fill(c, strip.c, strip.c_stride);
+    if (finish.residual != nullptr) fill(residual, finish.residual, finish.residual_stride);
+    run(g, part);
+    copy(strip.c + tile * tile_rows * strip.c_stride, strip.c_stride, c, kWidth, rows);
   }
 }
 
@@ -251,7 +292,7 @@ void multiply_by(const Gemm& g) {
             reinterpret_cast<uintptr_t>(next) + static_cast<uintptr_t>(first_tile * tile_prefetch_bytes);
         strip.prefetch_step = static_cast<uintptr_t>(step);
       }
-      if (columns % (is_narrow(kForm) ? kWidth : kLanes) == 0) {
+      if (columns % (has_only_whole_panels(kForm) ? kWidth : kLanes) == 0) {
         strip_of<kForm>(rows, columns)(g, strip);
       } else {
         run_ragged_strip(strip_of<kForm>(rows, columns), g, strip, rows, columns);
@@ -267,6 +308,9 @@ void multiply_in_any_form(const Gemm& g) {
   if constexpr (kNarrow) {
     if (g.b.dtype == DType::kFloat16) return multiply_by<Form::kFloat16>(g);
     if (g.b.dtype == DType::kBFloat16) return multiply_by<Form::kBFloat16>(g);
+  }
+  if constexpr (kNarrow && HWY_ARCH_X86) {
+    if (g.b.dtype == DType::kInt16) return multiply_by<Form::kRounded>(g);
   }
   if (g.a_offsets != nullptr) return multiply_by<Form::kGathered>(g);
   g.b.row_stride == kWidth ? multiply_by<Form::kPacked>(g) : multiply_by<Form::kStrided>(g);
