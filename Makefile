@@ -6,6 +6,7 @@
 #   make lint                 formatting, clang-tidy, ruff, mypy and the layering of includes
 #   make format               rewrite the sources in the project's format
 #   make bench                time Sardonyx, ONNX Runtime and OpenVINO; ARGS goes to `python -m bench`
+#   make bench-operators      time single operators beside ONNX Runtime; ARGS goes to `python -m bench.sweep`
 #   make bench-bindings       time a call from each language, beside the official bindings
 #   make test-models          real models against ONNX Runtime (downloads about 8 GB)
 #   make test-clients         unmodified clients of ONNX Runtime, on Sardonyx (needs Rust 1.92 or newer)
@@ -26,7 +27,7 @@ export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 # ONNX Runtime, which the tests compare against, otherwise reports its use to its makers.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: build bindings run test test-models test-clients jar npm test-install lint format bench bench-bindings clean
+.PHONY: build bindings run test test-models test-clients jar npm test-install lint format bench bench-bindings bench-operators clean
 .DELETE_ON_ERROR:
 
 build: $(BUILD)/build.ninja
@@ -80,6 +81,7 @@ format: $(VENV)/lint.done
 
 bench: $(VENV)/bench.done build
 	$(PYTHON) -m bench --markdown $(BUILD)/bench.md --json $(BUILD)/bench.json $(ARGS)
+	$(if $(ARGS),,$(MAKE) bench-operators ARGS="--below 1")
 
 bench-bindings: $(VENV)/bench.done bindings
 	PYTHONPATH=$(abspath $(BUILD))/python:.:tests $(BIN)/python tests/clients/timing/time_bindings.py $(ARGS)

@@ -9,6 +9,8 @@ constexpr size_t kColumns = 0;
 constexpr size_t kRows = 1;
 /// The additions that are worth handing to another thread.
 constexpr int64_t kGrain = 32768;
+/// Below this many elements, a tile costs more to set up than to run.
+constexpr int64_t kSmallTile = 64;
 
 }  // namespace
 
@@ -61,6 +63,16 @@ void BroadcastChain::merge_axes(std::span<const Operand* const> inputs, const Sh
   strides_.resize(sizes_.size() * operand_count_, 0);
 }
 
+BroadcastChain& BroadcastChain::in_any_order() {
+  if (sizes_[kColumns] * sizes_[kRows] >= kSmallTile) return *this;
+  const size_t longest = std::max_element(sizes_.begin() + kRows, sizes_.end()) - sizes_.begin();
+  std::swap(sizes_[kRows], sizes_[longest]);
+  for (size_t i = 0; i < operand_count_; ++i) {
+    std::swap(strides_[kRows * operand_count_ + i], strides_[longest * operand_count_ + i]);
+  }
+  return *this;
+}
+
 void BroadcastChain::run(Team& team, const void* const* inputs, void* out) const {
   const int64_t columns = sizes_[kColumns];
   const int64_t work = total_rows_ * columns * (runner_->cost() + 1);
@@ -94,7 +106,7 @@ void BroadcastChain::run_part(const Part& part, const void* const* inputs, void*
   const auto [first_row, last_row, first_column, last_column] = part;
   const size_t result = operand_count_ - 1;
   SmallVector<TileOperand, 8> tile(result);
-  SmallVector<int64_t, 4> position(sizes_.size());
+  SmallVector<int64_t, 16> position(sizes_.size());
   position[kColumns] = first_column;
   for (int64_t axis = kRows, rest = first_row; rest != 0; ++axis) {
     position[axis] = rest % sizes_[axis];

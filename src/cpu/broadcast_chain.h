@@ -23,6 +23,8 @@ class BroadcastChain {
   /// Shares the work among the team, so it must not be called from a task. `out` may be the address of any
   /// input that has the result's shape and element size.
   void run(Team& team, const void* const* inputs, void* out) const;
+  /// Makes the longest axis the tiles' rows where they would be tiny. `run_range` is then ruled out.
+  BroadcastChain& in_any_order();
   /// Computes `count` elements of the result, from element `first` on, on the calling thread.
   void run_range(const void* const* inputs, int64_t first, int64_t count, void* out) const;
 
@@ -43,7 +45,7 @@ class BroadcastChain {
 
   const ChainRunner* runner_ = nullptr;
   size_t operand_count_ = 0;
-  SmallVector<int64_t, 4> sizes_;  // innermost first: columns, rows, and the rest
+  SmallVector<int64_t> sizes_;  // innermost first: columns, rows, and the rest
   SmallVector<int64_t, 16> strides_;
   int64_t total_rows_ = 1;
 };

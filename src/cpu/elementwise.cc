@@ -12,7 +12,7 @@ Step bind_chain(const ChainRunner& runner, Binding& b) {
     inputs.push_back(&b.in(i));
     if (b.in(i).size == b.out(0).size && runner.input_size(i) == runner.result_size()) b.may_overwrite(0, i);
   }
-  return [chain = BroadcastChain(runner, inputs, b.out(0).shape)](const Call& call) {
+  return [chain = BroadcastChain(runner, inputs, b.out(0).shape).in_any_order()](const Call& call) {
     chain.run(call.team, call.inputs, call.out(0));
   };
 }

@@ -125,9 +125,8 @@ def extreme_integers(dtype):
 def test_integers_wrap_and_stay_exact(dtype):
     x = extreme_integers(dtype)
     a, b = x[:, None], x[x != 0]
-    for op in (
-        "Add Sub Mul Min Max Equal Less GreaterOrEqual BitwiseAnd BitwiseOr BitwiseXor Mod".split()
-    ):
+    arithmetic = "Add", "Sub", "Mul", "Mod", "Min", "Max", "BitwiseAnd", "BitwiseOr", "BitwiseXor"
+    for op in *arithmetic, "Equal", "Less", "GreaterOrEqual":
         check_node(op, [a, b])
     for direction in "LEFT", "RIGHT":
         check_node("BitShift", [a, x], direction=direction, opset=28)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support import check, check_node, optimized_ops, run_node, run_onnxruntime, text_model
+from support import check, check_node, run_node, run_onnxruntime, session, text_model
 
 LENGTHS = [1, 2, 3, 4, 7, 8, 9, 17, 33, 100, 257, 9001]
 
@@ -111,7 +111,8 @@ def test_a_norm_between_convolutions_adds_no_transposes(norm):
         return text_model(text, k=normal(8, 8, 1, 1), s=normal(8), g=normal(4), groups=[0, 4, -1])
 
     def big_transposes(graph):
-        return optimized_ops(graph).count("Transpose")
+        lines = session(graph).describe().splitlines()
+        return sum("Transpose" in line and "h,w" in line for line in lines)
 
     check(model(norm), {"x": normal(1, 8, 5, 6)}, atol=1e-4)
     assert big_transposes(model(norm)) == big_transposes(model("n = Identity(c)"))

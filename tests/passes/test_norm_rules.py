@@ -77,3 +77,11 @@ def test_a_norm_absorbs_only_what_is_its_own(old, new):
     ops = checked_ops(LAYER.replace(old, new))
     assert "LayerNorm" in ops
     assert len(ops) > 1
+
+
+@pytest.mark.parametrize(("back", "steps"), [([6, 6], 1), ([9, 4], 3)])
+def test_the_reshapes_around_a_group_norm_cancel_only_if_they_restore_the_shape(back, steps):
+    text = "g (float[6,6] x) => (y) { a = Reshape(x, there) b = Reshape(a, back) y = Neg(b) }"
+    model = text_model(text, there=[2, 18], back=back)
+    check(model, {"x": X})
+    assert len(optimized_ops(model)) == steps

@@ -23,7 +23,7 @@ Loop find_loop(const MathOp& op, DType dtype) {
     loop = cast_loop(dtype, op.to);
   } else {
     if (dtype == DType::kFloat32) loop = float_loop(op);
-    if (dtype == DType::kFloat32 && loop.run == nullptr) loop = transcendental_loop(op.fn);
+    if (loop.run == nullptr) loop = transcendental_loop(op.fn, dtype);
     if (loop.run == nullptr) loop = typed_loop(op.fn, dtype);
   }
   if (loop.run == nullptr) loop = plain_loop(op.fn, dtype);

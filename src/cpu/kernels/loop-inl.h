@@ -53,8 +53,9 @@ class Cursor {
   const T* at_ = nullptr;
 };
 
-/// Calls `chunk(out, in...)` with pointers to each `kWidth` elements.
-template <size_t kWidth, class Out, class... In, class Chunk, size_t... kIndex>
+/// Calls `chunk(out, in...)` with pointers to each `kWidth` elements. Unrolling pays only where a chunk takes
+/// less time than the step to the next.
+template <size_t kWidth, bool kUnrolled, class Out, class... In, class Chunk, size_t... kIndex>
 HWY_INLINE void for_chunks(const LoopCall& call, Chunk chunk, std::index_sequence<kIndex...> /*operands*/) {
   const auto walk = [&](auto... cursors) HWY_ATTR {
     const int64_t columns = call.columns;
@@ -62,8 +63,15 @@ HWY_INLINE void for_chunks(const LoopCall& call, Chunk chunk, std::index_sequenc
     Out* row = static_cast<Out*>(call.out);
     for (int64_t rows = call.rows; rows > 0; --rows, row += out_stride) {
       (cursors.start_row(), ...);
+      Out* out = row;
+      if constexpr (kUnrolled) {
+        for (Out* const end = row + (columns & -int64_t{4 * kWidth}); out != end; out += 4 * kWidth) {
+          HWY_UNROLL(4)
+          for (size_t i = 0; i < 4; ++i) chunk(out + i * kWidth, cursors.next()...);
+        }
+      }
       HWY_UNROLL(1)
-      for (Out* out = row; out != row + columns; out += kWidth) chunk(out, cursors.next()...);
+      for (; out != row + columns; out += kWidth) chunk(out, cursors.next()...);
     }
   };
   walk(Cursor<In, kWidth>(call.in[kIndex], std::array<In, kWidth>().data())...);
@@ -71,42 +79,48 @@ HWY_INLINE void for_chunks(const LoopCall& call, Chunk chunk, std::index_sequenc
 
 template <size_t kWidth, class Out, class... In, class Chunk>
 HWY_INLINE void for_chunks(const LoopCall& call, Chunk chunk) {
-  for_chunks<kWidth, Out, In...>(call, chunk, std::index_sequence_for<In...>());
+  for_chunks<kWidth, false, Out, In...>(call, chunk, std::index_sequence_for<In...>());
 }
 
 using FloatTag = hn::ScalableTag<float>;
 using Floats = hn::Vec<FloatTag>;
 inline constexpr int kFloatLanes = HWY_LANES(float);
 
-template <class Fn>
+/// A cost up to this marks a function of a few instructions.
+inline constexpr int kLightCost = 1;
+
+template <class T, int kCost, class Fn>
 void run_unary(const LoopCall& call) {
-  const Floats alpha = hn::Set(FloatTag(), static_cast<float>(call.parameters->op.alpha));
-  const Floats beta = hn::Set(FloatTag(), static_cast<float>(call.parameters->op.beta));
-  for_chunks<kFloatLanes, float, float>(call, [&](float* out, const float* x) HWY_ATTR {
-    if constexpr (std::is_invocable_v<Fn, Floats>) {
-      hn::StoreU(Fn()(hn::LoadU(FloatTag(), x)), FloatTag(), out);
+  const hn::ScalableTag<T> d;
+  const auto alpha = hn::Set(d, static_cast<T>(call.parameters->op.alpha));
+  const auto beta = hn::Set(d, static_cast<T>(call.parameters->op.beta));
+  const auto chunk = [&](T* out, const T* x) HWY_ATTR {
+    if constexpr (std::is_invocable_v<Fn, decltype(alpha)>) {
+      hn::StoreU(Fn()(hn::LoadU(d, x)), d, out);
     } else {
-      hn::StoreU(Fn()(hn::LoadU(FloatTag(), x), alpha, beta), FloatTag(), out);
+      hn::StoreU(Fn()(hn::LoadU(d, x), alpha, beta), d, out);
     }
-  });
+  };
+  for_chunks<HWY_LANES(T), kCost <= kLightCost, T, T>(call, chunk, std::index_sequence<0>());
 }
 
-/// `Fn` has no state, and takes a vector of floats and optionally the op's alpha and beta.
-template <class Fn>
-Loop unary_loop(int cost, Fn /*fn*/) {
-  return {run_unary<Fn>, kFloatLanes, cost};
+/// `Fn` has no state, and takes a vector and optionally the op's alpha and beta.
+template <int kCost, class T = float, class Fn>
+Loop unary_loop(Fn /*fn*/) {
+  return {run_unary<T, kCost, Fn>, HWY_LANES(T), kCost};
 }
 
-template <class Fn>
+template <class T, int kCost, class Fn>
 void run_binary(const LoopCall& call) {
-  for_chunks<kFloatLanes, float, float, float>(call, [](float* out, const float* a, const float* b) HWY_ATTR {
-    hn::StoreU(Fn()(hn::LoadU(FloatTag(), a), hn::LoadU(FloatTag(), b)), FloatTag(), out);
-  });
+  const hn::ScalableTag<T> d;
+  const auto chunk = [&](T* out, const T* a, const T* b)
+                         HWY_ATTR { hn::StoreU(Fn()(hn::LoadU(d, a), hn::LoadU(d, b)), d, out); };
+  for_chunks<HWY_LANES(T), kCost <= kLightCost, T, T, T>(call, chunk, std::index_sequence<0, 1>());
 }
 
-template <class Fn>
-Loop binary_loop(int cost, Fn /*fn*/) {
-  return {run_binary<Fn>, kFloatLanes, cost};
+template <int kCost, class T = float, class Fn>
+Loop binary_loop(Fn /*fn*/) {
+  return {run_binary<T, kCost, Fn>, HWY_LANES(T), kCost};
 }
 
 /// Enough to fill a vector with the narrowest of the types.

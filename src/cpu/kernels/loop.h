@@ -39,8 +39,8 @@ struct Loop {
 
 /// Arithmetic and activations on float32.
 Loop float_loop(const MathOp& op);
-/// Powers and the circular and hyperbolic functions on float32.
-Loop transcendental_loop(Math fn);
+/// Powers and the circular and hyperbolic functions on float32, and the commonest on doubles.
+Loop transcendental_loop(Math fn, DType dtype);
 /// Comparison, selection and bit casts on any dtype, and the simple arithmetic of doubles and integers.
 Loop typed_loop(Math fn, DType dtype);
 /// Casts to and from float32, int32 and int64.

@@ -15,20 +15,11 @@ HWY_BEFORE_NAMESPACE();
 namespace sardonyx::cpu::HWY_NAMESPACE {
 namespace {
 
+constexpr int64_t kShortRow = 4;
+
 template <class D>
 HWY_INLINE float total(D d, hn::Vec<D> v) {
   return fold_lanes(d, v, [](auto a, auto b) HWY_ATTR { return a + b; });
-}
-
-template <class D, class Fn>
-HWY_INLINE float sum_row(D d, int64_t length, Fn fn) {
-  auto sum = hn::Zero(d);
-  for_sum_runs(length, [&](int64_t begin, int64_t run) HWY_ATTR {
-    sum += fold_row(
-        d, run, hn::Zero(d), [](auto a, auto b) HWY_ATTR { return a + b; },
-        [&](int64_t i) HWY_ATTR { return fn(begin + i); });
-  });
-  return total(d, sum);
 }
 
 /// It may miss a NaN, which then reaches every result through the sum.
@@ -62,6 +53,25 @@ HWY_INLINE hn::Vec<D> store_exponentials(D d, const float* x, int64_t length, hn
   return sum;
 }
 
+/// The sum of exp(x - top), less one.
+template <class D>
+HWY_INLINE float excess_of_exponentials(D d, const float* x, int64_t length, hn::Vec<D> top) {
+  auto rest = hn::Zero(d);
+  auto ties = hn::Zero(d);
+  for_sum_runs(length, [&](int64_t begin, int64_t run) HWY_ATTR {
+    auto sum = hn::Zero(d);
+    const auto add = [&](auto shifted) HWY_ATTR {
+      ties += top_flags(shifted);
+      sum += vec::exp_no_overflow(shifted) - top_flags(shifted);
+    };
+    const int64_t last = begin + run - kLanesOf<D>;
+    for (int64_t i = begin; i < last; i += kLanesOf<D>) add(hn::LoadU(d, x + i) - top);
+    add(hn::IfThenElse(overlap_of(d, run), hn::Set(d, -vec::kInfinity), hn::LoadU(d, x + last) - top));
+    rest += sum;
+  });
+  return total(d, rest) + (total(d, ties) - 1);
+}
+
 /// Each pass goes over a group of rows, so that short rows overlap the latency of their sums.
 template <class D>
 void softmax_group(D d, const float* x, int64_t rows, int64_t length, bool log, float* out, float* tops,
@@ -71,19 +81,21 @@ void softmax_group(D d, const float* x, int64_t rows, int64_t length, bool log, 
     const float* row = x + r * length;
     const auto top = hn::Set(d, tops[r]);
     if (log) {
-      const auto is_top = [&](int64_t i) HWY_ATTR { return top_flags(hn::LoadU(d, row + i) - top); };
-      const float rest = sum_row(d, length, [&](int64_t i) HWY_ATTR {
-        return vec::exp_no_overflow(hn::LoadU(d, row + i) - top) - is_top(i);
-      });
-      sums[r] = hn::GetLane(vec::log1p_of_positive(hn::Set(d, rest + (sum_row(d, length, is_top) - 1))));
+      sums[r] = excess_of_exponentials(d, row, length, top);
       continue;
     }
     auto sum = hn::Zero(d);
     for_sum_runs(length, [&](int64_t begin, int64_t run) HWY_ATTR {
       sum += store_exponentials(d, row + begin, run, top, out + r * length + begin);
     });
-    sums[r] = 1 / total(d, sum);
+    sums[r] = total(d, sum);
   }
+  with_tag_for<float>(rows, [&](auto across) HWY_ATTR {
+    map_row(across, rows, sums, [&](int64_t r) HWY_ATTR {
+      const auto sum = hn::LoadU(across, sums + r);
+      return log ? vec::log1p_of_positive(sum) : hn::Set(across, 1) / sum;
+    });
+  });
   for (int64_t r = 0; r < rows; ++r, x += length, out += length) {
     const auto top = hn::Set(d, tops[r]);
     const auto sum = hn::Set(d, sums[r]);
@@ -136,6 +148,22 @@ void softmax_down(D d, const float* x, int64_t length, int64_t columns, int64_t 
       set(out + at, [&](int64_t i) HWY_ATTR { return load(x, at + i) - load(tops, i) - load(sums, i); });
     } else {
       set(out + at, [&](int64_t i) HWY_ATTR { return load(out, at + i) * load(sums, i); });
+    }
+  }
+}
+
+/// Rows shorter than kShortRow are turned into columns, so that each lane has a row.
+void softmax_short_rows(const float* x, int64_t rows, int64_t length, bool log, float* out) {
+  constexpr int64_t kRows = 128;
+  HWY_ALIGN std::array<float, kRows * kShortRow> turned;
+  for (; rows > 0; rows -= kRows, x += kRows * length, out += kRows * length) {
+    const int64_t count = std::min(rows, kRows);
+    for (int64_t i = 0; i < length; ++i) {
+      for (int64_t r = 0; r < count; ++r) turned[i * kRows + r] = x[r * length + i];
+    }
+    softmax_columns(turned.data(), length, count, kRows, log, turned.data());
+    for (int64_t i = 0; i < length; ++i) {
+      for (int64_t r = 0; r < count; ++r) out[r * length + i] = turned[i * kRows + r];
     }
   }
 }
@@ -231,6 +259,7 @@ HWY_INLINE void for_groups(int64_t rows, int64_t length, Fn fn) {
 }  // namespace
 
 void run_softmax_rows(const float* x, int64_t rows, int64_t length, bool log, float* out) {
+  if (length < kShortRow) return softmax_short_rows(x, rows, length, log, out);
   for_groups(rows, length, [&](auto d, int64_t at, int64_t count, float* tops, float* sums) HWY_ATTR {
     softmax_group(d, x + at, count, length, log, out + at, tops, sums);
   });

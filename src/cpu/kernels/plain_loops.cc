@@ -53,22 +53,16 @@ double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double evaluate(double x, const MathOp& op) {
   switch (op.fn) {
     case Math::kSign: return x > 0 ? 1 : (x < 0 ? -1 : x + 0);
-    case Math::kExp: return std::exp(x);
-    case Math::kLog: return std::log(x);
-    case Math::kSin: return std::sin(x);
-    case Math::kCos: return std::cos(x);
     case Math::kTan: return std::tan(x);
     case Math::kAsin: return std::asin(x);
     case Math::kAcos: return std::acos(x);
     case Math::kAtan: return std::atan(x);
     case Math::kSinh: return std::sinh(x);
     case Math::kCosh: return std::cosh(x);
-    case Math::kTanh: return std::tanh(x);
     case Math::kAsinh: return std::asinh(x);
     case Math::kAcosh: return std::acosh(x);
     case Math::kAtanh: return std::atanh(x);
     case Math::kErf: return std::erf(x);
-    case Math::kSigmoid: return sigmoid(x);
     case Math::kSoftplus: return larger(x, 0.0) + std::log1p(std::exp(-std::fabs(x)));
     case Math::kExpm1: return std::expm1(x);
     case Math::kLeakyRelu: return x < 0 ? op.alpha * x : x;
@@ -82,19 +76,9 @@ double evaluate(double x, const MathOp& op) {
 }
 
 Loop double_loop(Math fn) {
-  switch (fn) {
-    case Math::kPow:
-      return loop_of<double>(kLibraryCost,
-                             [](double a, double b) { return b == 2 ? a * a : std::pow(a, b); });
-    case Math::kFmod:
-      return loop_of<double>(kLibraryCost, [](double a, double b) { return std::fmod(a, b); });
-    case Math::kMod:
-      return loop_of<double>(kLibraryCost, [](double a, double b) {
-        const double rest = std::fmod(a, b);
-        return std::copysign(rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest, b);
-      });
-    default: return loop_of<double>(kLibraryCost, [](double x, const MathOp& op) { return evaluate(x, op); });
-  }
+  if (fn != Math::kPow)
+    return loop_of<double>(kLibraryCost, [](double x, const MathOp& op) { return evaluate(x, op); });
+  return loop_of<double>(kLibraryCost, [](double a, double b) { return b == 2 ? a * a : std::pow(a, b); });
 }
 
 /// The most negative value over -1 wraps, where the instruction would trap.

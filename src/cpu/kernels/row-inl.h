@@ -35,6 +35,7 @@ template <class D, class Fn>
 HWY_INLINE void map_row(D d, int64_t length, hn::TFromD<D>* out, Fn fn) {
   const int64_t last = length - kLanesOf<D>;
   const auto tail = fn(last);
+  HWY_UNROLL(2)
   for (int64_t i = 0; i < last; i += kLanesOf<D>) hn::StoreU(fn(i), d, out + i);
   hn::StoreU(tail, d, out + last);
 }

@@ -1,5 +1,5 @@
-// Powers and the circular and hyperbolic functions on float32. Each has a vector form for the arguments that
-// are common, and leaves the other lanes to libm.
+// Powers, remainders and the transcendental functions that vector_math-inl.h lacks. Each has a vector form
+// for the arguments that are common, and leaves the other lanes to libm.
 
 #include <cmath>
 
@@ -24,25 +24,32 @@ constexpr FloatTag kTag;
 HWY_INLINE V number(float value) { return vec::constant<V>(value); }
 
 /// Lanes of `result` where `covered` is zero are replaced by `exact(a, b)`.
-template <class Exact>
-HWY_NOINLINE V patch(V result, V covered, V a, V b, Exact exact) {
-  std::array<std::array<float, kFloatLanes>, 4> lanes;
-  hn::StoreU(result, kTag, lanes[0].data());
-  hn::StoreU(covered, kTag, lanes[1].data());
-  hn::StoreU(a, kTag, lanes[2].data());
-  hn::StoreU(b, kTag, lanes[3].data());
-  for (int i = 0; i < kFloatLanes; ++i) {
+template <class W, class Exact>
+HWY_NOINLINE W patch(W result, W covered, W a, W b, Exact exact) {
+  constexpr hn::DFromV<W> d;
+  std::array<std::array<hn::TFromV<W>, hn::MaxLanes(d)>, 4> lanes;
+  hn::StoreU(result, d, lanes[0].data());
+  hn::StoreU(covered, d, lanes[1].data());
+  hn::StoreU(a, d, lanes[2].data());
+  hn::StoreU(b, d, lanes[3].data());
+  for (size_t i = 0; i < lanes[0].size(); ++i) {
     if (lanes[1][i] == 0) lanes[0][i] = exact(lanes[2][i], lanes[3][i]);
   }
-  return hn::LoadU(kTag, lanes[0].data());
+  return hn::LoadU(d, lanes[0].data());
+}
+
+template <class W, class Mask, class Exact>
+HWY_INLINE W where_covered(Mask covered, W result, W a, W b, Exact exact) {
+  if (HWY_LIKELY(hn::AllTrue(hn::DFromV<W>(), covered))) return result;
+  return patch(result, hn::IfThenElseZero(covered, vec::constant<W>(1)), a, b, exact);
 }
 
 /// `result` where low <= x <= high, and `exact(x)` elsewhere.
-HWY_INLINE V within(V x, float low, float high, V result, float (*exact)(float)) {
-  const auto covered = hn::And(hn::Ge(x, number(low)), hn::Le(x, number(high)));
-  if (HWY_LIKELY(hn::AllTrue(kTag, covered))) return result;
-  return patch(result, hn::IfThenElseZero(covered, number(1)), x, x,
-               [=](float a, float) { return exact(a); });
+template <class W, class T = hn::TFromV<W>>
+HWY_INLINE W within(W x, hn::TFromV<W> low, hn::TFromV<W> high, W result,
+                    hn::TFromV<W> (*exact)(hn::TFromV<W>)) {
+  const auto covered = hn::And(hn::Ge(x, vec::constant<W>(low)), hn::Le(x, vec::constant<W>(high)));
+  return where_covered(covered, result, x, x, [=](T a, T) { return exact(a); });
 }
 
 /// x - n * pi, with pi in pieces whose products are exact up to kLargestAngle.
@@ -129,8 +136,7 @@ HWY_INLINE V general_power(V x, V y) {
   const auto normal = hn::And(hn::Ge(size, number(0x1p-126F)), hn::Lt(size, number(vec::kInfinity)));
   const auto real = hn::And(hn::Or(integral, hn::Gt(x, number(0))), hn::Eq(result, result));
   const auto covered = hn::Or(zero, hn::And(hn::And(normal, real), hn::Le(hn::Abs(y), number(16))));
-  if (HWY_LIKELY(hn::AllTrue(kTag, covered))) return result;
-  return patch(result, hn::IfThenElseZero(covered, number(1)), x, y, ::powf);
+  return where_covered(covered, result, x, y, ::powf);
 }
 
 /// Small whole powers are products, so that those of integers are exact.
@@ -155,57 +161,86 @@ HWY_INLINE V pow(V x, V y) {
 }
 
 /// Exact where a fused multiply-add is there and the quotient is small enough to be at most one too large.
-HWY_INLINE V fmod(V a, V b) {
-  const V divisor = hn::Abs(b);
-  const V quotient = hn::Floor(hn::Abs(a) / divisor);
-  const V rest = hn::NegMulAdd(quotient, divisor, hn::Abs(a));
-  const V result = hn::CopySign(hn::IfThenElse(hn::Lt(rest, number(0)), rest + divisor, rest), a);
-  const auto covered = hn::And(hn::Lt(quotient, number(HWY_NATIVE_FMA ? 0x1p23F : 2.0F)), hn::Eq(rest, rest));
-  if (HWY_LIKELY(hn::AllTrue(kTag, covered))) return result;
-  return patch(result, hn::IfThenElseZero(covered, number(1)), a, b, ::fmodf);
+template <class W, class T = hn::TFromV<W>>
+HWY_INLINE W fmod(W a, W b) {
+  const W divisor = hn::Abs(b);
+  const W quotient = hn::Floor(hn::Abs(a) / divisor);
+  const W rest = hn::NegMulAdd(quotient, divisor, hn::Abs(a));
+  const W result = hn::CopySign(hn::IfThenElse(hn::Lt(rest, vec::constant<W>(0)), rest + divisor, rest), a);
+  const W limit = vec::constant<W>(HWY_NATIVE_FMA ? 1 / std::numeric_limits<T>::epsilon() : 2);
+  return where_covered(hn::And(hn::Lt(quotient, limit), hn::Eq(rest, rest)), result, a, b,
+                       [](T x, T y) { return std::fmod(x, y); });
 }
 
-HWY_INLINE V mod(V a, V b) {
-  const V rest = fmod(a, b);
-  const auto opposed = hn::Lt(hn::Xor(rest, hn::And(b, number(-0.0F))), number(0));
+template <class W>
+HWY_INLINE W mod(W a, W b) {
+  const W rest = fmod(a, b);
+  const auto opposed = hn::Lt(hn::Xor(rest, hn::And(b, vec::constant<W>(-0.0F))), vec::constant<W>(0));
   return hn::CopySign(hn::IfThenElse(opposed, rest + b, rest), b);
+}
+
+Loop double_loop(Math fn) {
+  static constexpr hn::ScalableTag<double> d;
+  using W = hn::Vec<decltype(d)>;
+  switch (fn) {
+    case Math::kExp:
+      return unary_loop<16, double>([](W x) HWY_ATTR { return within(x, -700, 700, hn::Exp(d, x), ::exp); });
+    case Math::kLog:
+      return unary_loop<16, double>([](W x)
+                                        HWY_ATTR { return within(x, 1e-300, 1e300, hn::Log(d, x), ::log); });
+    case Math::kTanh:
+      return unary_loop<20, double>(
+          [](W x) HWY_ATTR { return within(x, -1e300, 1e300, hn::Tanh(d, x), ::tanh); });
+    case Math::kSigmoid:
+      return unary_loop<20, double>([](W x) HWY_ATTR {
+        return hn::Set(d, 1) / (hn::Set(d, 1) + within(hn::Neg(x), -700, 700, hn::Exp(d, hn::Neg(x)), ::exp));
+      });
+    case Math::kSin:
+      return unary_loop<16, double>([](W x) HWY_ATTR { return within(x, -1e4, 1e4, hn::Sin(d, x), ::sin); });
+    case Math::kCos:
+      return unary_loop<16, double>([](W x) HWY_ATTR { return within(x, -1e4, 1e4, hn::Cos(d, x), ::cos); });
+    case Math::kFmod: return binary_loop<8, double>([](W a, W b) HWY_ATTR { return fmod(a, b); });
+    case Math::kMod: return binary_loop<8, double>([](W a, W b) HWY_ATTR { return mod(a, b); });
+    default: return {};
+  }
 }
 
 }  // namespace
 
-Loop find_transcendental_loop(Math fn) {
+Loop find_transcendental_loop(Math fn, DType dtype) {
+  if (dtype != DType::kFloat32) return dtype == DType::kFloat64 ? double_loop(fn) : Loop();
   constexpr float kAngle = kLargestAngle;
   constexpr float kBelowOne = 0.99999994F;
   switch (fn) {
     case Math::kSin:
-      return unary_loop(6,
-                        [](V x) HWY_ATTR { return within(x, -kAngle, kAngle, shifted_sine(x, 0), ::sinf); });
+      return unary_loop<6>([](V x)
+                               HWY_ATTR { return within(x, -kAngle, kAngle, shifted_sine(x, 0), ::sinf); });
     case Math::kCos:
-      return unary_loop(
-          6, [](V x) HWY_ATTR { return within(x, -kAngle, kAngle, shifted_sine(x, 0.5F), ::cosf); });
+      return unary_loop<6>(
+          [](V x) HWY_ATTR { return within(x, -kAngle, kAngle, shifted_sine(x, 0.5F), ::cosf); });
     case Math::kTan:
-      return unary_loop(12, [](V x) HWY_ATTR {
+      return unary_loop<12>([](V x) HWY_ATTR {
         return within(x, -kAngle, kAngle, shifted_sine(x, 0) / shifted_sine(x, 0.5F), ::tanf);
       });
     case Math::kAsin:
-      return unary_loop(8, [](V x) HWY_ATTR { return within(x, -1, 1, hn::Asin(kTag, x), ::asinf); });
+      return unary_loop<8>([](V x) HWY_ATTR { return within(x, -1, 1, hn::Asin(kTag, x), ::asinf); });
     case Math::kAcos:
-      return unary_loop(8, [](V x) HWY_ATTR { return within(x, -1, 1, hn::Acos(kTag, x), ::acosf); });
+      return unary_loop<8>([](V x) HWY_ATTR { return within(x, -1, 1, hn::Acos(kTag, x), ::acosf); });
     case Math::kAtan:
-      return unary_loop(8, [](V x) HWY_ATTR { return within(x, -1e30F, 1e30F, hn::Atan(kTag, x), ::atanf); });
-    case Math::kSinh: return unary_loop(9, [](V x) HWY_ATTR { return within(x, -88, 88, sinh(x), ::sinhf); });
-    case Math::kCosh: return unary_loop(6, [](V x) HWY_ATTR { return within(x, -88, 88, cosh(x), ::coshf); });
+      return unary_loop<8>([](V x) HWY_ATTR { return within(x, -1e30F, 1e30F, hn::Atan(kTag, x), ::atanf); });
+    case Math::kSinh: return unary_loop<9>([](V x) HWY_ATTR { return within(x, -88, 88, sinh(x), ::sinhf); });
+    case Math::kCosh: return unary_loop<6>([](V x) HWY_ATTR { return within(x, -88, 88, cosh(x), ::coshf); });
     case Math::kAsinh:
-      return unary_loop(12, [](V x) HWY_ATTR { return within(x, -1e18F, 1e18F, asinh(x), ::asinhf); });
+      return unary_loop<12>([](V x) HWY_ATTR { return within(x, -1e18F, 1e18F, asinh(x), ::asinhf); });
     case Math::kAcosh:
-      return unary_loop(12, [](V x) HWY_ATTR { return within(x, 1, 1e18F, acosh(x), ::acoshf); });
+      return unary_loop<12>([](V x) HWY_ATTR { return within(x, 1, 1e18F, acosh(x), ::acoshf); });
     case Math::kAtanh:
-      return unary_loop(10,
-                        [](V x) HWY_ATTR { return within(x, -kBelowOne, kBelowOne, atanh(x), ::atanhf); });
-    case Math::kExpm1: return unary_loop(9, [](V x) HWY_ATTR { return expm1(x); });
-    case Math::kPow: return binary_loop(8, [](V x, V y) HWY_ATTR { return pow(x, y); });
-    case Math::kFmod: return binary_loop(4, [](V a, V b) HWY_ATTR { return fmod(a, b); });
-    case Math::kMod: return binary_loop(5, [](V a, V b) HWY_ATTR { return mod(a, b); });
+      return unary_loop<10>([](V x)
+                                HWY_ATTR { return within(x, -kBelowOne, kBelowOne, atanh(x), ::atanhf); });
+    case Math::kExpm1: return unary_loop<9>([](V x) HWY_ATTR { return expm1(x); });
+    case Math::kPow: return binary_loop<8>([](V x, V y) HWY_ATTR { return pow(x, y); });
+    case Math::kFmod: return binary_loop<4>([](V a, V b) HWY_ATTR { return fmod(a, b); });
+    case Math::kMod: return binary_loop<5>([](V a, V b) HWY_ATTR { return mod(a, b); });
     default: return {};
   }
 }
@@ -217,7 +252,9 @@ HWY_AFTER_NAMESPACE();
 namespace sardonyx::cpu {
 
 HWY_EXPORT(find_transcendental_loop);
-Loop transcendental_loop(Math fn) { return HWY_DYNAMIC_DISPATCH(find_transcendental_loop)(fn); }
+Loop transcendental_loop(Math fn, DType dtype) {
+  return HWY_DYNAMIC_DISPATCH(find_transcendental_loop)(fn, dtype);
+}
 
 }  // namespace sardonyx::cpu
 #endif

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/check.h"
 #include "cpu/kernels/loop.h"
 #include "cpu/kernels/scalar_math.h"
 
@@ -94,6 +95,17 @@ Loop double_loop(Math fn) {
   }
 }
 
+/// Doubles divide int32s exactly. The one quotient past their range wraps.
+void divide_int32(const LoopCall& call) {
+  int zeros = 0;
+  for_elements<int32_t, int32_t, int32_t>(call, [&](int32_t a, int32_t b) HWY_ATTR {
+    zeros |= b == 0 ? 1 : 0;
+    const double quotient = static_cast<double>(a) / static_cast<double>(b == 0 ? 1 : b);
+    return static_cast<int32_t>(quotient < 0x1p31 ? quotient : -0x1p31);
+  });
+  require(zeros == 0, "integer division by zero");
+}
+
 Loop loop_for_size(Math fn, size_t size) {
   switch (size) {
     case 1: return unsigned_loop<uint8_t>(fn);
@@ -110,6 +122,7 @@ Loop find_typed_loop(Math fn, DType dtype) {
   if (fn == Math::kNot && dtype == DType::kBool) {
     return element_loop<Bool, Bool>([](Bool x) HWY_ATTR { return x == 0; });
   }
+  if (fn == Math::kDiv && dtype == DType::kInt32) return {divide_int32, kChunkWidth<int32_t>, 4};
   const bool integer = dtype == DType::kBool || (is_integer(dtype) && is_native_number(dtype));
   if (integer || fn == Math::kWhere || fn == Math::kBitCast) {
     if (const Loop loop = loop_for_size(fn, element_size(dtype)); loop.run != nullptr) return loop;

@@ -33,7 +33,7 @@ Val log_softmax(Val x, int axis) { return softmax(x, axis, true); }
 
 Val hardmax(Val x, int axis) {
   const Val places = unsqueeze(iota(size_of(x, axis)), axis_range(1, x.rank() - axis));
-  return cast(equal(arg_extreme(x, {axis}), places), x.dtype());
+  return cast(equal(cast(arg_extreme(x, {axis}), DType::kInt32), cast(places, DType::kInt32)), x.dtype());
 }
 
 Val variance(Val x, Val mean, const Axes& axes) {
@@ -162,7 +162,9 @@ Val import_instance_norm(Import& n) {
     if (source.type().is_ranked_tensor() && source.rank() > 3 && source.dim(0) == x.dim(0) &&
         source.dim(1).known() && source.dim(1).value() % groups == 0 && n.input(1).dims() == Dims{groups} &&
         n.input(2).dims() == Dims{groups}) {
-      return reshape_like(group_norm(source, groups, n.input(1), n.input(2), epsilon), x);
+      const Node& regrouping = *x.var()->producer();
+      const Val y = group_norm(source, groups, n.input(1), n.input(2), epsilon);
+      return n.builder().add(regrouping.op, {y, n.builder().val(regrouping.input(1))});
     }
   }
   return group_norm(x, std::nullopt, n.input(1), n.input(2), epsilon);

@@ -68,6 +68,13 @@ Rule same_shape() {
           }};
 }
 
+Rule reshape_there_and_back() {
+  const Pattern x = any();
+  return {"reshape there and back", op<Reshape>({op<Reshape>({x}).shared()}), [=](Match& m) -> Rewrite {
+            return m[x].type() == m.result().type() ? m[x] : decline("the shape may change");
+          }};
+}
+
 Rule empty_pad() {
   const Pattern x = any();
   const Pattern zeros = constant().when(
@@ -87,8 +94,9 @@ Rule identity_transpose() {
 }  // namespace
 
 Rules algebra_rules() {
-  return {neutral_operand(), small_power(), division_by_power_of_two(), cast_there_and_back(),
-          same_shape(),      empty_pad(),   identity_transpose()};
+  return {neutral_operand(),     small_power(),       division_by_power_of_two(),
+          cast_there_and_back(), same_shape(),        reshape_there_and_back(),
+          empty_pad(),           identity_transpose()};
 }
 
 }  // namespace sardonyx
