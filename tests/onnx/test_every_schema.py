@@ -127,8 +127,6 @@ def at_version(call, own, other):
 
 # The meaning changed at these versions, so a case on one side says nothing of the other.
 REDEFINED = {
-    "Cast": 24,
-    "CastLike": 24,
     "Gemm": 29,
     "Hardmax": 13,
     "LogSoftmax": 13,
@@ -210,6 +208,8 @@ def test_other_dtypes(op):
             continue
         call = call._replace(opset=call.opset if schema.deprecated else schema.since_version)
         for dtype in [DTYPES[name] for name in constraint.allowed_type_strs if name in DTYPES]:
+            if op == "CastLike" and dtype == DTYPES["tensor(float8e8m0)"] and parameter == "T2":
+                continue  # That cast rounds up, and `convert` to the nearest.
             inputs, rounded = list(call.inputs), list(call.inputs)
             for i in bound_to(parameter, schema, call):
                 inputs[i] = convert(
