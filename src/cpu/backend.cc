@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/narrow_float.h"
 #include "cpu/families.h"
 #include "cpu/fast_matmul.h"
 #include "cpu/kernels/isa.h"
 #include "cpu/lower.h"
+#include "ops/elementwise.h"
 #include "runtime/evaluate.h"
+#include "runtime/program.h"
 
 namespace sardonyx::cpu {
 namespace {
@@ -15,6 +18,8 @@ namespace {
 KernelTable all_kernels() {
   const std::initializer_list<KernelTable> families = {
       // Arithmetic
+      elementwise_kernels(), convert_text_kernels(), reduce_kernels(), cumulate_kernels(),
+      normalize_kernels(), random_kernels(), fourier_kernels(), determinant_kernels(),
       elementwise_kernels(),
       convert_text_kernels(),
       reduce_kernels(),
@@ -46,6 +51,8 @@ KernelTable all_kernels() {
       recurrent_kernels(),
 
       // Images
+      conv_kernels(), conv_chain_kernels(), pool_kernels(), resize_kernels(), conv_kernels(), pool_kernels(),
+      resize_kernels(), conv_kernels(), pool_kernels(), resize_kernels(),
       conv_kernels(),
       conv_chain_kernels(),
       pool_kernels(),
@@ -122,6 +129,32 @@ class CpuBackend final : public Backend {
   KernelTable kernels_ = all_kernels();
 };
 
+/// Kernels take narrow floats only once `lower` has had its say, except those that move or convert them.
+bool needs_lowering(const Operation& operation, std::span<const Tensor> inputs) {
+  const OpDef& def = operation.op.def();
+  const auto* elementwise = operation.op.as<Elementwise>();
+  const bool converts =
+      elementwise != nullptr && (elementwise->op.fn == Math::kCast || elementwise->op.fn == Math::kBitCast);
+  return !def.dynamic && !def.moves_only && !converts &&
+         std::ranges::any_of(inputs, [](const Tensor& input) { return is_narrow_float(input.dtype()); });
+}
+
+std::vector<Tensor> evaluate_lowered(const Operation& operation, std::span<const Tensor> inputs) {
+  const auto graph = std::make_shared<Graph>();
+  Builder builder(*graph);
+  Vals constants;
+  for (const Tensor& input : inputs) constants.push_back(input ? builder.constant(input) : Val());
+  for (const Val output : builder.add_all(operation, constants)) graph->add_output(output.var());
+  std::vector<Value> results(graph->outputs().size());
+  Team team(1);
+  const RunOptions options;
+  Run run{team, options};
+  Program(graph, {.backends = {backend()}, .optimize = false}).run(run, {}, results);
+  std::vector<Tensor> outputs(results.size());
+  std::ranges::transform(results, outputs.begin(), &Value::tensor);
+  return outputs;
+}
+
 }  // namespace
 
 std::shared_ptr<const Backend> backend() {
@@ -135,6 +168,7 @@ std::shared_ptr<const Backend> fast_backend() {
 }
 
 std::vector<Tensor> evaluate(const Operation& operation, std::span<const Tensor> inputs) {
+  if (needs_lowering(operation, inputs)) return evaluate_lowered(operation, inputs);
   return sardonyx::evaluate(Target{.backends = {backend()}}, operation, inputs);
 }
 

@@ -7,19 +7,33 @@ const std::vector<Family>& all_families() {
       // Arithmetic
       arithmetic_family(), activation_family(), cast_family(), reduce_family(), normalize_family(),
       random_family(), loss_family(), optimizer_family(), signal_family(),
+      arithmetic_family(),
+      activation_family(),
+      cast_family(),
+      reduce_family(),
+      normalize_family(),
+      random_family(),
 
       // Movement and indexing
-      indexing_operators(), shape_operators(), movement_operators(),
+      indexing_operators(),
+      shape_operators(),
+      movement_operators(),
 
       // Matrices
       matmul_family(), fused_matmul_family(), einsum_family(), attention_family(), flex_attention_family(),
       bert_family(), recurrent_family(),
 
       // Images
-      conv_family(), fused_conv_family(), pool_family(), resize_family(),
+      conv_family(),
+      fused_conv_family(),
+      pool_family(),
+      resize_family(),
 
       // Control flow and containers
-      constant_family(), control_family(), sequence_family(),
+      constant_family(),
+      control_family(),
+      sequence_family(),
+      gradient_family(),
 
       // Classical models, text and quantization
       tree_operators(),

@@ -42,6 +42,7 @@ Family resize_family();
 // Control flow and containers
 Family constant_family();
 Family control_family();
+Family gradient_family();
 Family sequence_family();
 
 // Classical models, text and quantization

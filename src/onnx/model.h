@@ -105,6 +105,8 @@ void inline_functions(Model& model);
 /// Puts the nodes of a graph and its subgraphs in an order that they can run in, and finds their captures.
 /// Throws on a cycle, or a name that is defined twice.
 void link(GraphProto& graph);
+/// A Gradient node names a part of the graph around it. `link` gives it that part as this attribute.
+inline constexpr std::string_view kDifferentiatedGraph = "differentiated graph";
 /// Loads all that the graph and its subgraphs would still read from the model's files.
 void detach(const GraphProto& graph);
 

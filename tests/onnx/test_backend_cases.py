@@ -21,12 +21,16 @@ def with_open_sizes(model, feeds):
             dim.Clear()
 
 
-def with_weights(model, feeds):
-    """The tensors after the first become constants."""
-    for info in list(model.graph.input)[1:]:
+def with_weights(model, feeds, first=1):
+    """The tensors from `first` on become constants."""
+    for info in list(model.graph.input)[first:]:
         if isinstance(feeds.get(info.name), np.ndarray) and info.type.HasField("tensor_type"):
             model.graph.initializer.append(numpy_helper.from_array(feeds.pop(info.name), info.name))
             model.graph.input.remove(info)
+
+
+def with_only_constants(model, feeds):
+    with_weights(model, feeds, 0)
 
 
 def with_open_ranks(model, feeds):
@@ -47,7 +51,7 @@ def test_case(name):
             run(model, feeds, optimize=False), expected, case.rtol, case.atol, "unoptimized"
         )
         assert_close(run(model, feeds), expected, case.rtol, case.atol, "optimized")
-        for change in with_open_sizes, with_weights, with_open_ranks:
+        for change in with_open_sizes, with_weights, with_open_ranks, with_only_constants:
             change(model, feeds)
             assert_close(run(model, feeds), expected, case.rtol, case.atol, change.__name__)
 

@@ -196,8 +196,24 @@ def plainest(parameter, schema):
     return min(numeric, key=oddity, default=None)
 
 
-# These work on bits, so their results depend on the dtype. They have tests of their own.
-@pytest.mark.parametrize("op", sorted(VERSIONS.keys() - {"BitCast", "BitwiseNot"}))
+# Their results depend on the width or the range of the dtype. They have tests of their own.
+BOUND_TO_DTYPE = {
+    "BitCast",
+    "BitwiseNot",
+    "Unpack",
+    "QuantizeLinear",
+    "DequantizeLinear",
+    "QLinearConv",
+    "QLinearMatMul",
+}
+
+INCOMPARABLE = {
+    ("CastLike", "T2", "float8_e8m0fnu"): "that cast rounds up, and `convert` to the nearest",
+    ("Col2Im", "T", "object"): "the schema allows strings, but they have no sum",
+}
+
+
+@pytest.mark.parametrize("op", sorted(VERSIONS.keys() - BOUND_TO_DTYPE))
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_other_dtypes(op):
     """On inputs rounded to a dtype, the operator gives what it does in the case's own dtype."""
@@ -208,8 +224,8 @@ def test_other_dtypes(op):
             continue
         call = call._replace(opset=call.opset if schema.deprecated else schema.since_version)
         for dtype in [DTYPES[name] for name in constraint.allowed_type_strs if name in DTYPES]:
-            if op == "CastLike" and dtype == DTYPES["tensor(float8e8m0)"] and parameter == "T2":
-                continue  # That cast rounds up, and `convert` to the nearest.
+            if (op, parameter, dtype.name) in INCOMPARABLE:
+                continue
             inputs, rounded = list(call.inputs), list(call.inputs)
             for i in bound_to(parameter, schema, call):
                 inputs[i] = convert(
