@@ -18,8 +18,6 @@ namespace {
 KernelTable all_kernels() {
   const std::initializer_list<KernelTable> families = {
       // Arithmetic
-      elementwise_kernels(), convert_text_kernels(), reduce_kernels(), cumulate_kernels(),
-      normalize_kernels(), random_kernels(), fourier_kernels(), determinant_kernels(),
       elementwise_kernels(),
       convert_text_kernels(),
       reduce_kernels(),
@@ -51,16 +49,8 @@ KernelTable all_kernels() {
       recurrent_kernels(),
 
       // Images
-      conv_kernels(), conv_chain_kernels(), pool_kernels(), resize_kernels(), conv_kernels(), pool_kernels(),
-      resize_kernels(), conv_kernels(), pool_kernels(), resize_kernels(),
       conv_kernels(),
       conv_chain_kernels(),
-      pool_kernels(),
-      resize_kernels(),
-      conv_kernels(),
-      pool_kernels(),
-      resize_kernels(),
-      conv_kernels(),
       pool_kernels(),
       resize_kernels(),
 

@@ -5,14 +5,15 @@ namespace sardonyx::onnx {
 const std::vector<Family>& all_families() {
   static const std::vector<Family> families = {
       // Arithmetic
-      arithmetic_family(), activation_family(), cast_family(), reduce_family(), normalize_family(),
-      random_family(), loss_family(), optimizer_family(), signal_family(),
       arithmetic_family(),
       activation_family(),
       cast_family(),
       reduce_family(),
       normalize_family(),
       random_family(),
+      loss_family(),
+      optimizer_family(),
+      signal_family(),
 
       // Movement and indexing
       indexing_operators(),
@@ -20,8 +21,13 @@ const std::vector<Family>& all_families() {
       movement_operators(),
 
       // Matrices
-      matmul_family(), fused_matmul_family(), einsum_family(), attention_family(), flex_attention_family(),
-      bert_family(), recurrent_family(),
+      matmul_family(),
+      fused_matmul_family(),
+      einsum_family(),
+      attention_family(),
+      flex_attention_family(),
+      bert_family(),
+      recurrent_family(),
 
       // Images
       conv_family(),
