@@ -59,6 +59,8 @@ KernelTable all_kernels() {
       sequence_kernels(),
 
       // Classical models, text and quantization
+      quantize_kernels(),
+
       tree_kernels(),
       tabular_kernels(),
       text_kernels(),

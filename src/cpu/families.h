@@ -48,6 +48,8 @@ KernelTable control_kernels();
 KernelTable sequence_kernels();
 
 // Classical models, text and quantization
+KernelTable quantize_kernels();
+
 KernelTable tree_kernels();
 KernelTable tabular_kernels();
 KernelTable text_kernels();

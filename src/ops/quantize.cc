@@ -8,12 +8,14 @@
 namespace sardonyx {
 namespace {
 
-Dims broadcast_inputs(const Infer& s) { return broadcast(broadcast(s.in(0).dims, s.in(1).dims), s.in(2).dims); }
+Dims broadcast_inputs(const Infer& s) {
+  return broadcast(broadcast(s.in(0).dims, s.in(1).dims), s.in(2).dims);
+}
 
 void infer_quantize(Infer& s) {
   const DType to = s.in(2).dtype;
-  require(is_float(s.in(0).dtype) && s.in(1).dtype == s.in(0).dtype, "cannot divide {} by the scale {}", s.in(0),
-          s.in(1));
+  require(is_float(s.in(0).dtype) && s.in(1).dtype == s.in(0).dtype, "cannot divide {} by the scale {}",
+          s.in(0), s.in(1));
   require((is_integer(to) || is_float(to)) && bit_width(to) <= 16, "cannot quantize to {}", to);
   s.add(to, broadcast_inputs(s));
 }
@@ -25,8 +27,15 @@ void infer_dequantize(Infer& s) {
   s.add(DType::kFloat32, broadcast_inputs(s));
 }
 
+void infer_byte_map(Infer& s) {
+  ensure(is_8_bit_integer(s.in(0).dtype) && is_8_bit_integer(s.in(1).dtype) && s.in(1).known_size() == 256,
+         "a table has a byte for each byte");
+  s.add(s.in(1).dtype, s.in(0).dims);
+}
+
 }  // namespace
 
+const OpDef ByteMap::def = {.name = "ByteMap", .infer = infer_byte_map};
 const OpDef Quantize::def = {.name = "Quantize", .infer = infer_quantize, .folds_late = true};
 const OpDef Dequantize::def = {.name = "Dequantize", .infer = infer_dequantize, .folds_late = true};
 
@@ -41,7 +50,8 @@ Val quantize(Val x, Val scale, Val zero, bool saturate) {
 
 Val dequantize(Val q, Val scale, Val zero) {
   Builder& builder = q.builder();
-  return builder.add(Dequantize{}, {q, cast(scale, DType::kFloat32), zero ? zero : builder.scalar(q.dtype(), 0)});
+  return builder.add(Dequantize{},
+                     {q, cast(scale, DType::kFloat32), zero ? zero : builder.scalar(q.dtype(), 0)});
 }
 
 Quantized quantize_dynamically(Val x) {

@@ -22,6 +22,13 @@ struct Dequantize {
   bool operator==(const Dequantize&) const = default;
 };
 
+/// (q, table): each 8-bit element picks one of the table's 256 8-bit entries, by its bits as an unsigned
+/// number.
+struct ByteMap {
+  static const OpDef def;
+  bool operator==(const ByteMap&) const = default;
+};
+
 inline bool is_8_bit_integer(DType dtype) { return dtype == DType::kInt8 || dtype == DType::kUInt8; }
 
 struct IntegerRange {

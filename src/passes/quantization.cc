@@ -8,7 +8,8 @@
 #include "passes/quantization.h"
 
 #include <algorithm>
-#include <cmath>
+#include <numeric>
+#include <unordered_map>
 
 #include "ops/conv.h"
 #include "ops/elementwise.h"
@@ -41,7 +42,8 @@ Val as_list(Val values) { return flatten(values, 0, values.rank()); }
 /// A Quantize or Dequantize with one scale and one zero point.
 bool is_per_tensor(const Var& var) {
   const Node& node = *var.producer();
-  return is_single(node.input(1)) && is_single(node.input(2)) && node.input(0)->type.rank() == var.type.rank();
+  return is_single(node.input(1)) && is_single(node.input(2)) &&
+         node.input(0)->type.rank() == var.type.rank();
 }
 
 /// The inputs of a Quantize or a Dequantize.
@@ -76,7 +78,9 @@ IntegerProduct::Clamp in_steps(Val clamped, const Grid& grid) {
 }
 
 Pattern clamp_of(const Pattern& x) {
-  return math(Math::kClamp, {x}).when([](const Var& var) { return math_of(&var)->alpha <= math_of(&var)->beta; });
+  return math(Math::kClamp, {x}).when([](const Var& var) {
+    return math_of(&var)->alpha <= math_of(&var)->beta;
+  });
 }
 
 /// An IntegerProduct that stops at the stage of this dtype.
@@ -101,7 +105,8 @@ Rule product_of_dequantized() {
               op.window = m.attrs<Conv>(convolution).window;
               op.groups = m.attrs<Conv>(convolution).groups;
             } else {
-              if (m.attrs<MatMul>(product).transpose_a || m[w].rank() != 2) return decline("it is no dense layer");
+              if (m.attrs<MatMul>(product).transpose_a || m[w].rank() != 2)
+                return decline("it is no dense layer");
               op.transpose_weights = m.attrs<MatMul>(product).transpose_b;
               column_axis = op.transpose_weights ? 0 : 1;
             }
@@ -111,7 +116,8 @@ Rule product_of_dequantized() {
             }
             // A longer sum could wrap in 32 bits, which the model's float one does not.
             const int64_t size = m[w].type().known_size().value_or(INT64_MAX);
-            if (size == INT64_MAX || size / std::max<int64_t>(m[w].dim(column_axis).value(), 1) > INT32_MAX / (255 * 255)) {
+            if (size == INT64_MAX ||
+                size / std::max<int64_t>(m[w].dim(column_axis).value(), 1) > INT32_MAX / (255 * 255)) {
               return decline("the sum may be too long");
             }
             Val scale = as_list(input.scale) * as_list(weights.scale);
@@ -153,7 +159,8 @@ Rule bias_into_product() {
   const Pattern bias = any();
   return {"bias into integer product", real + bias, [=](Match& m) -> Rewrite {
             Extended product(m, real);
-            if (product.operands.bias || !is_per_column(m[bias], m[real])) return decline("it is no first bias");
+            if (product.operands.bias || !is_per_column(m[bias], m[real]))
+              return decline("it is no first bias");
             product.operands.bias = as_list(m[bias]);
             return product.build();
           }};
@@ -189,7 +196,8 @@ Rule addition_into_product() {
             const auto total = grid_of(m.result());
             product.operands.addend = inputs_of(m[other]).values;
             if (!first || !second || !total || product.operands.addend.type() != m[y].type() ||
-                product.operands.addend.var() == m[y].var() || product.operands.y_zero.number() != first->zero) {
+                product.operands.addend.var() == m[y].var() ||
+                product.operands.y_zero.number() != first->zero) {
               return decline("the terms are not two tensors of one type on constant grids");
             }
             product.op.addition = {first->scale, second->scale, second->zero,
@@ -215,8 +223,8 @@ Rule move_before_dequantize() {
           one_of({op<Transpose>({real}), op<Reshape>({real}), op<Regroup>({real}), op<Slice>({real}),
                   op<Gather>({real}), highest}),
           [=](Match& m) -> Rewrite {
-            if (m[highest] && (m.attrs<Pool>(highest).kind != Pool::Kind::kMax || m.root().outputs().size() > 1 ||
-                               !grid_of(m[real]))) {
+            if (m[highest] && (m.attrs<Pool>(highest).kind != Pool::Kind::kMax ||
+                               m.root().outputs().size() > 1 || !grid_of(m[real]))) {
               return decline("the pool is no plain maximum on a rising grid");
             }
             const auto [values, scale, zero] = inputs_of(m[real]);
@@ -253,26 +261,91 @@ Val expand_dequantize(const Quantized& inputs) {
   return (zero ? steps - zero : steps) * inputs.scale;
 }
 
+/// The arithmetic of a Quantize, a Dequantize or an Elementwise.
+Val as_arithmetic(const Op& op, const Vals& inputs) {
+  if (const auto* quantizes = op.as<Quantize>())
+    return expand_quantize({inputs[0], inputs[1], inputs[2]}, quantizes->saturate);
+  return op.is<Dequantize>() ? expand_dequantize({inputs[0], inputs[1], inputs[2]})
+                             : inputs[0].builder().add(op, inputs);
+}
+
+/// A value that depends on nothing but the same element of one 8-bit tensor has only 256 cases. They are
+/// folded node by node, and where they are quantized again the whole function, such as a SiLU, becomes one
+/// ByteMap.
+class Tabulator {
+ public:
+  explicit Tabulator(Graph& graph) : graph_(graph) {}
+
+  void visit(Node& node) {
+    if (!node.op.is<Dequantize>() && !node.op.is<Quantize>() && !node.op.is<Elementwise>()) return;
+    Builder builder(graph_, &node);
+    Var* source = nullptr;
+    Vals inputs = builder.vals(node.inputs());
+    for (Val& input : inputs) {
+      if (input.number()) {
+        input = reshape(input, {});
+        continue;
+      }
+      const Table table = node.op.is<Dequantize>() ? table_of_bytes(input) : tables_[input.var()];
+      if (table.source == nullptr || (source != nullptr && source != table.source)) return;
+      source = table.source;
+      input = builder.constant(table.cases);
+    }
+    if (source == nullptr || source->type.rank() != node.output()->type.rank()) return;
+    const Val cases = as_arithmetic(node.op, inputs);
+    if (!cases.is_constant()) return;
+    Var* result = node.output();
+    if (node.op.is<Quantize>() && is_8_bit_integer(cases.dtype())) {
+      result = builder.add(ByteMap{}, {builder.val(source), cases}).var();
+      graph_.replace(node.output(), result);
+    }
+    tables_[result] = {source, cases.var()->constant};
+  }
+
+ private:
+  struct Table {
+    Var* source = nullptr;
+    std::shared_ptr<const Constant> cases;
+  };
+
+  Table table_of_bytes(Val q) {
+    Table& table = tables_[q.var()];
+    if (table.source == nullptr && is_8_bit_integer(q.dtype())) {
+      Tensor all(q.dtype(), {256});
+      std::iota(static_cast<uint8_t*>(all.data()), static_cast<uint8_t*>(all.data()) + 256, uint8_t{0});
+      table = {q.var(), std::make_shared<const Constant>(std::move(all))};
+    }
+    return table;
+  }
+
+  Graph& graph_;
+  std::unordered_map<const Var*, Table> tables_;
+};
+
 }  // namespace
 
 void use_integer_products(Graph& graph) {
-  static const Rules rules = {product_of_dequantized(), scale_into_product(),     bias_into_product(),
-                              quantize_into_product(),  addition_into_product(),  there_and_back(),
+  static const Rules rules = {product_of_dequantized(), scale_into_product(),    bias_into_product(),
+                              quantize_into_product(),  addition_into_product(), there_and_back(),
                               move_before_dequantize(), quantize_before_concat()};
   const auto is_quantized = [](const Node* node) {
     return node->op.is<Quantize>() || node->op.is<Dequantize>() || node->op.is<IntegerProduct>();
   };
-  if (std::ranges::any_of(graph.nodes(), is_quantized)) apply_rules(graph, rules);
+  if (std::ranges::none_of(graph.nodes(), is_quantized)) return;
+  apply_rules(graph, rules);
+  Tabulator tabulator(graph);
+  for (Node* node : graph.nodes()) {
+    if (!node->erased()) tabulator.visit(*node);
+  }
+  graph.prune();
 }
 
 void expand_quantizers(Graph& graph, FunctionRef<bool(const Node&)> has_kernel) {
   for (Node* node : graph.nodes()) {
-    const auto* quantizes = node->op.as<Quantize>();
-    if (node->erased() || (quantizes != nullptr ? has_kernel(*node) : !node->op.is<Dequantize>())) continue;
+    if (node->erased() || (node->op.is<Quantize>() ? has_kernel(*node) : !node->op.is<Dequantize>()))
+      continue;
     Builder builder(graph, node);
-    const Quantized inputs = inputs_of(builder.val(node->output()));
-    const Val result = quantizes != nullptr ? expand_quantize(inputs, quantizes->saturate) : expand_dequantize(inputs);
-    graph.replace(node->output(), result.var());
+    graph.replace(node->output(), as_arithmetic(node->op, builder.vals(node->inputs())).var());
   }
 }
 

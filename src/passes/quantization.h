@@ -5,8 +5,9 @@
 
 namespace sardonyx {
 
-/// Turns products of dequantized 8-bit tensors into IntegerProducts, and keeps the tensors between them
-/// 8-bit. It is for back ends that have that primitive, and comes after `simplify`.
+/// Turns products of dequantized 8-bit tensors into IntegerProducts and their activations into ByteMaps, so
+/// that the tensors between them stay 8-bit. It is for back ends that have those primitives, after
+/// `simplify`.
 void use_integer_products(Graph& graph);
 
 /// Writes every Dequantize as elementwise arithmetic, and every Quantize for which `has_kernel` fails.

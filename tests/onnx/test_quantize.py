@@ -160,3 +160,10 @@ BAD = [
 def test_bad_input_names_the_node_and_the_cause(op, inputs, options, cause, dynamic):
     with pytest.raises(Exception, match=f"subject.*{cause}"):
         run_node(op, inputs, dynamic=dynamic, **options)
+
+
+def test_long_runs_for_each_channel():
+    rng = np.random.default_rng(6)
+    x, scale = rng.normal(size=(2, 5, 41, 53)).astype(np.float32), rng.random(5, np.float32) / 20
+    for zero in None, rng.integers(-9, 9, 5, np.int8):
+        check_node("QuantizeLinear", [x, scale, zero], constants=[1, 2], threads=2)

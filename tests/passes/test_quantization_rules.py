@@ -66,7 +66,21 @@ CASES = {
         f"""{DENSE} {ADDED} g = Gather<axis=2>(a, one) e = Add(d, g) y = QuantizeLinear(e, t, z)""",
         "Quantize",
     ),
-    "another grid": ("a = DequantizeLinear(x, s, z) y = QuantizeLinear(a, t, z)", "Quantize"),
+    "another grid": ("a = DequantizeLinear(x, s, z) y = QuantizeLinear(a, t, z)", ["ByteMap"]),
+    "activation": (
+        """a = DequantizeLinear(x, s, z) b = Softsign(a) c = QuantizeLinear(b, s, z)
+           d = DequantizeLinear(c, s, z) e = Mul(a, d) y = QuantizeLinear(e, s, z)""",
+        ["ByteMap"],
+    ),
+    "activation by channel": (
+        "a = DequantizeLinear(x, s, z) b = Add(a, bias) y = QuantizeLinear(b, s, z)",
+        "Quantize",
+    ),
+    "function of two tensors": (
+        """a = DequantizeLinear(x, s, z) g = Gather(a, picks) b = Mul(a, g)
+           y = QuantizeLinear(b, t, z)""",
+        "Quantize",
+    ),
     "pool on a falling grid": (
         "a = DequantizeLinear(x, minus, z) y = MaxPool<kernel_shape=[2,2]>(a)",
         "Pool",

@@ -2,8 +2,6 @@
 // windows. Then for each strip of columns it makes the sums in its L1 cache, and finishes them into the
 // output.
 
-#include "cpu/integer/product.h"
-
 #include <algorithm>
 #include <cstring>
 
@@ -295,32 +293,11 @@ Kernel prepare_product(Preparation& p) {
   return {.bind = [plan](Binding& b) { return bind_product(b, plan); }};
 }
 
-Step bind_quantize(Binding& b) {
-  const DType dtype = b.out(0).dtype;
-  if (b.in(0).dtype != DType::kFloat32 || !is_8_bit_integer(dtype) || b.in(1).size != 1 ||
-      b.in(2).size != 1) {
-    fail(ErrorCode::kInternal, "internal error: a Quantize to {} was not expanded", dtype);
-  }
-  return [dtype, count = b.out(0).size](const Call& call) {
-    const Rounding rounding = rounding_to(dtype, static_cast<int>(load_int(dtype, call.in(2), 0)));
-    call.team.for_ranges(count, 8192, [&](int64_t begin, int64_t end, int /*worker*/) {
-      quantize_bytes(call.in<float>(0) + begin, end - begin, *call.in<float>(1), rounding,
-                     call.out<uint8_t>(0) + begin);
-    });
-  };
-}
-
 }  // namespace
-
-bool has_quantize_kernel(const Node& node) {
-  return node.input(0)->type.dtype == DType::kFloat32 && is_8_bit_integer(node.output()->type.dtype) &&
-         node.input(1)->type.known_size() == 1 && node.input(2)->type.known_size() == 1;
-}
 
 KernelTable integer_kernels() {
   const auto gives_floats = [](const Node& node) { return node.output()->type.dtype == DType::kFloat32; };
-  return {KernelEntry(IntegerProduct::def, prepare_product).with_epilogue(gives_floats),
-          {Quantize::def, bind_quantize}};
+  return {KernelEntry(IntegerProduct::def, prepare_product).with_epilogue(gives_floats)};
 }
 
 }  // namespace sardonyx::cpu

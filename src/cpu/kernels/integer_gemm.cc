@@ -57,7 +57,7 @@ struct Wide {
 /// Rows and weights that are int16s already. Their depth counts bytes.
 struct Int16s {
   static constexpr int kDepth = 4;
-  static constexpr int kRows = 6;
+  static constexpr int kRows = 4;
 
   static HWY_INLINE Weights weights(const uint8_t* b) { return {load(b), load(b)}; }
   static HWY_INLINE void add(Lanes32& sum, const Weights& w, const uint8_t* a, int64_t /*stride*/) {

@@ -165,6 +165,27 @@ void quantize_bytes(const float* x, int64_t count, float scale, Rounding roundin
             [&](auto d, int64_t i) HWY_ATTR { return hn::Div(hn::LoadU(d, x + i), hn::Set(d, scale)); });
 }
 
+void look_up_bytes(const uint8_t* x, int64_t count, const uint8_t* table, uint8_t* out) {
+  int64_t i = 0;
+#if HWY_TARGET <= HWY_AVX2
+  // A shuffle looks among 16 entries, and gives zero where the index has its top bit set. Narrower vectors
+  // would be no quicker than the plain loop.
+  const hn::ScalableTag<uint8_t> d;
+  constexpr int64_t kBytes = hn::MaxLanes(d);
+  for (; i + kBytes <= count; i += kBytes) {
+    auto index = hn::LoadU(d, x + i);
+    auto entry = hn::Zero(d);
+    for (int first = 0; first < 256; first += 16) {
+      entry = hn::Or(entry, hn::TableLookupBytesOr0(hn::LoadDup128(d, table + first),
+                                                    hn::SaturatedAdd(index, hn::Set(d, 0x70))));
+      index = hn::Sub(index, hn::Set(d, 16));
+    }
+    hn::StoreU(entry, d, out + i);
+  }
+#endif
+  for (; i < count; ++i) out[i] = table[x[i]];
+}
+
 void finish_strip(const StripFinish& finish, const int32_t* sums, int64_t rows, int64_t columns) {
   (finish.row_sums != nullptr ? finish_up_to_stage<true> : finish_up_to_stage<false>)(finish, sums, rows,
                                                                                       columns);
@@ -183,6 +204,11 @@ namespace sardonyx::cpu {
 HWY_EXPORT(quantize_bytes);
 HWY_EXPORT(finish_strip);
 HWY_EXPORT(sum_depthwise);
+HWY_EXPORT(look_up_bytes);
+
+void look_up_bytes(const uint8_t* x, int64_t count, const uint8_t* table, uint8_t* out) {
+  HWY_DYNAMIC_DISPATCH(look_up_bytes)(x, count, table, out);
+}
 
 void quantize_bytes(const float* x, int64_t count, float scale, Rounding rounding, uint8_t* out) {
   HWY_DYNAMIC_DISPATCH(quantize_bytes)(x, count, scale, rounding, out);

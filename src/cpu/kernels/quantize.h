@@ -20,6 +20,9 @@ struct Rounding {
 
 void quantize_bytes(const float* x, int64_t count, float scale, Rounding rounding, uint8_t* out);
 
+/// `table` has 256 entries. `out` may be `x`.
+void look_up_bytes(const uint8_t* x, int64_t count, const uint8_t* table, uint8_t* out);
+
 /// The stages of an IntegerProduct after its sums, for a strip. The true sum is
 /// sums[r][c] + column_terms[c] - weight_zeros[c] * row_sums[r].
 struct StripFinish {
