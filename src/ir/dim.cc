@@ -134,6 +134,15 @@ struct DimAlgebra {
     return of({.kind = kind, .nonnegative = nonnegative, .operands = std::move(members)});
   }
 
+  /// Whether `capped` is min(size, c) with c at least 1, as when a table of positions is cut to a length. If
+  /// the two broadcast at all, they do so to `size`.
+  static bool is_capped(const Dim& capped, const Dim& size) {
+    const Atom* atom = as_atom(capped);
+    if (atom == nullptr || atom->kind != Atom::Kind::kMin || atom->operands.size() != 2) return false;
+    const auto is_cap = [](const Dim& dim) { return dim.known() && dim.value() >= 1; };
+    return std::ranges::count(atom->operands, size) == 1 && std::ranges::any_of(atom->operands, is_cap);
+  }
+
   /// a / b, if b is one term that divides each term of a.
   static std::optional<Dim> divide_exactly(const Dim& a, const Dim& b) {
     const std::vector<Term> divisor = terms(b);
@@ -224,6 +233,8 @@ Dim broadcast(const Dim& a, const Dim& b) {
   if (a == 1 || a == b) return b;
   if (b == 1 || a.known()) return a;
   if (b.known()) return b;
+  if (DimAlgebra::is_capped(b, a)) return a;
+  if (DimAlgebra::is_capped(a, b)) return b;
   return DimAlgebra::of_set(Atom::Kind::kBroadcast, a, b, true);
 }
 

@@ -103,6 +103,61 @@ Val sink_through_regroup(const Regroup& regroup, const Transposed& x) {
   return transpose(x.source.builder().add(moved, {x.source}), inverse(outputs));
 }
 
+/// A reshape that splits axes, or merges ones that are neighbours in the source too, as in a channel shuffle
+/// or where an image becomes tokens.
+Val sink_through_reshape(const Node& node, const Transposed& x) {
+  const Dims& from = node.input(0)->type.dims;
+  const Dims& to = node.output()->type.dims;
+  Builder& builder = x.source.builder();
+  if (!node.output()->type.ranked || from.empty()) return {};
+  std::vector<std::pair<int, int>> order;  // (source axis, output axis)
+  std::vector<Extent> sizes;
+  Axes shuffle(from.size());
+  size_t in = 0;
+  while (order.size() < to.size()) {
+    // The shortest runs of axes on both sides that hold as many elements.
+    const size_t out = order.size();
+    size_t taken = 0;
+    size_t made = 0;
+    for (size_t n = 1; made == 0 && in + n <= from.size(); ++n) {
+      for (size_t m = 1; made == 0 && out + m <= to.size(); ++m) {
+        if (product(std::span(from).subspan(in, n)) != product(std::span(to).subspan(out, m))) continue;
+        taken = n;
+        made = m;
+      }
+    }
+    const Axes run(std::span(x.permutation).subspan(in, taken));
+    const int first = made > 0 ? sorted(run)[0] : 0;
+    const int last = first + static_cast<int>(taken);
+    // Only the innermost axes may change places among themselves, which is a shuffle of channels.
+    if (made == 0 || (last == std::ssize(from) ? sorted(run) : run) != axis_range(first, last)) return {};
+    std::ranges::copy(run, shuffle.begin() + first);
+    for (size_t axis = out; axis < out + made; ++axis) {
+      order.emplace_back(first, static_cast<int>(axis));
+      if (to[axis].known()) {
+        sizes.emplace_back(to[axis].value());
+      } else if (made == 1) {
+        Val size = size_of(x.source, x.permutation[in]);
+        for (size_t i = 1; i < taken; ++i) size = size * size_of(x.source, x.permutation[in + i]);
+        sizes.emplace_back(size);
+      } else {
+        return {};
+      }
+    }
+    in += taken;
+  }
+  if (in != from.size()) return {};
+  std::ranges::sort(order);
+  std::vector<Extent> shape;
+  Axes outputs;
+  for (const auto& [source, output] : order) {
+    shape.push_back(sizes[output]);
+    outputs.push_back(output);
+  }
+  return transpose(builder.add(Reshape{}, {transpose(x.source, shuffle), make_shape(builder, shape)}),
+                   inverse(outputs));
+}
+
 /// The primitive for the untransposed input, if only its axes need to change.
 std::optional<Op> with_axes_mapped(const Op& op, const Axes& permutation) {
   if (const auto* reduce = op.as<Reduce>())
@@ -126,6 +181,7 @@ Val sink_through_first(const Node& node, Builder& builder) {
   if (const auto* outer = node.op.as<Transpose>())
     return transpose_once(builder.val(node.input(0)), outer->permutation);
   if (const auto* regroup = node.op.as<Regroup>()) return sink_through_regroup(*regroup, *x);
+  if (node.op.is<Reshape>()) return sink_through_reshape(node, *x);
   const std::optional<Op> op = with_axes_mapped(node.op, x->permutation);
   if (!op) return {};
   Vals inputs = builder.vals(node.inputs());
@@ -164,6 +220,7 @@ void sink_transposes(Graph& graph) {
                       node->op.is<Dequantize>();
     const Val moved = many ? sink_through_all(*node, builder) : sink_through_first(*node, builder);
     if (moved) graph.replace(node->output(), moved.var());
+    for (Node* added : builder.added()) graph.erase_if_unused(added);
   }
 }
 

@@ -18,6 +18,7 @@
 #include "ops/movement.h"
 #include "ops/packed_attention.h"
 #include "passes/dead_work.h"
+#include "passes/named_axes.h"
 #include "passes/passes.h"
 #include "passes/row_wise.h"
 
@@ -227,31 +228,29 @@ Vals copy_nodes(Builder& builder, const std::vector<Node*>& nodes, const std::ve
   return copied(vars);
 }
 
-/// The node's result for the live rows, from inputs that are packed.
-Val on_packed_rows(const Node& node, Vals inputs, Val rows, Val sizes) {
-  Builder& builder = rows.builder();
-  if (const auto* attention = node.op.as<Attention>()) {
-    inputs.resize(PackedAttention::kRows);
-    inputs.insert(inputs.end(), {rows, sizes});
-    return builder.add(PackedAttention{*attention}, inputs);
-  }
-  if (!node.op.def().reshapes) return builder.add_all(node, inputs).front();
-  return reshape(inputs[0],
-                 {1, shape_of(rows), builder.ints(to_shape(std::span(node.output()->type.dims).subspan(2)))});
-}
+/// A node that is to work on packed rows.
+struct PackedNode {
+  Node* node;
+  SmallVector<bool> has_rows;  // for each input
+  Shape row;                   // of a reshape's result
+};
 
-}  // namespace
+struct Packing {
+  std::vector<PackedNode> nodes;
+  LiveRows always_live;
+  std::vector<Var*> masks;
+};
 
-void skip_padded_rows(Graph& graph) {
+std::optional<Packing> plan_packing(const Graph& graph) {
   const std::vector<Node*> nodes = graph.nodes();
-  const auto attention =
+  const auto first =
       std::ranges::find_if(nodes, [](const Node* node) { return is_masked_self_attention(*node); });
-  if (attention == nodes.end()) return;
+  if (first == nodes.end()) return std::nullopt;
   // The last one with that mask, as the first may have broadcast the batch against it.
   const auto last = std::find_if(nodes.rbegin(), nodes.rend(), [&](const Node* node) {
     return is_masked_self_attention(*node) &&
-           node->input(Attention::kBias) == (*attention)->input(Attention::kBias) &&
-           node->input(Attention::kKeep) == (*attention)->input(Attention::kKeep);
+           node->input(Attention::kBias) == (*first)->input(Attention::kBias) &&
+           node->input(Attention::kKeep) == (*first)->input(Attention::kKeep);
   });
   const Analysis analysis(graph, **last);
   // Where only keys and values can be spared, the padded rows of an output are wanted and little is saved.
@@ -260,34 +259,73 @@ void skip_padded_rows(Graph& graph) {
     return source != nullptr && source->op.def().reshapes &&
            produced_by<Attention>(source->input(0)) != nullptr;
   };
-  if (std::ranges::none_of(analysis.packed(), feeds_from_attention)) return;
+  if (std::ranges::none_of(analysis.packed(), feeds_from_attention)) return std::nullopt;
+
+  Packing packing{.always_live = analysis.always_live(), .masks = analysis.masks()};
+  for (Node* node : analysis.packed()) {
+    const Shape row =
+        node->op.def().reshapes ? to_shape(std::span(node->output()->type.dims).subspan(2)) : Shape();
+    packing.nodes.push_back({node, analysis.batch_inputs(*node).value_or(SmallVector<bool>()), row});
+  }
+  return packing;
+}
+
+/// The live rows of x. Its sizes were only assumed to be the batch's, so it is broadcast to them, or refused.
+Val pack(Val x, Val rows, Val sizes) {
+  Builder& builder = x.builder();
+  if (produced_by<UnpackRows>(x.var()) != nullptr) return builder.val(x.var()->producer()->input(0));
+  if (sizes.var()->contents != Dims{x.dim(0), x.dim(1)}) {
+    const std::vector<Extent> batch = {builder.val(sizes.var()), shape_of(x, axis_range(2, x.rank()))};
+    x = reshape(expand(x, batch), batch);
+  }
+  return builder.add(PackRows{}, {x, rows});
+}
+
+/// The node's result for the live rows, from inputs that are packed.
+Val on_packed_rows(const PackedNode& packed, Vals inputs, Val rows, Val sizes) {
+  Builder& builder = rows.builder();
+  const Node& node = *packed.node;
+  if (const auto* attention = node.op.as<Attention>()) {
+    inputs.resize(PackedAttention::kRows);
+    inputs.insert(inputs.end(), {rows, sizes});
+    return builder.add(PackedAttention{*attention}, inputs);
+  }
+  if (!node.op.def().reshapes) return builder.add_all(node, inputs).front();
+  return reshape(inputs[0], {1, shape_of(rows), builder.ints(packed.row)});
+}
+
+}  // namespace
+
+void skip_padded_rows(Graph& graph) {
+  if (std::ranges::none_of(graph.nodes(), [](const Node* node) { return is_masked_self_attention(*node); }))
+    return;
+  std::optional<Packing> packing = plan_packing(graph);
+  if (!packing) {
+    // PyTorch's newer exporter reads each size from whichever input has an axis of that name.
+    const NamedAxesAssumed assumed(graph);
+    packing = plan_packing(graph);
+  }
+  if (!packing) return;
 
   // The masks are needed before the first packed node.
-  Node* start = analysis.packed().front();
-  const auto ancestors = late_ancestors(graph, start, analysis.masks(), analysis.packed());
+  std::vector<Node*> nodes;
+  for (const PackedNode& packed : packing->nodes) nodes.push_back(packed.node);
+  const auto ancestors = late_ancestors(graph, nodes.front(), packing->masks, nodes);
   if (!ancestors) return;
-  Builder entry(graph, start);
-  const Val sizes = shape_of(entry.val(start->input(0)), {0, 1});
-  Vals masks = copy_nodes(entry, *ancestors, analysis.masks());
+  Builder entry(graph, nodes.front());
+  const Val sizes = shape_of(entry.val(nodes.front()->input(0)), {0, 1});
+  Vals masks = copy_nodes(entry, *ancestors, packing->masks);
   masks.insert(masks.begin(), sizes);
-  const Val rows = entry.add(analysis.always_live(), masks);
+  const Val rows = entry.add(packing->always_live, masks);
 
-  // Decided beforehand, as replacing a value may change what can be proved of its sizes.
-  std::vector<SmallVector<bool>> batch_inputs;
-  for (const Node* node : analysis.packed())
-    batch_inputs.push_back(analysis.batch_inputs(*node).value_or(SmallVector<bool>()));
-  for (size_t n = 0; n < batch_inputs.size(); ++n) {
-    Node* node = analysis.packed()[n];
-    Builder builder(graph, node);
-    Vals inputs = builder.vals(node->inputs());
-    for (size_t i = 0; i < batch_inputs[n].size(); ++i) {
-      if (!batch_inputs[n][i]) continue;
-      inputs[i] = produced_by<UnpackRows>(node->input(i)) != nullptr
-                      ? builder.val(node->input(i)->producer()->input(0))
-                      : builder.add(PackRows{}, {inputs[i], rows});
+  for (const PackedNode& packed : packing->nodes) {
+    Builder builder(graph, packed.node);
+    Vals inputs = builder.vals(packed.node->inputs());
+    for (size_t i = 0; i < packed.has_rows.size(); ++i) {
+      if (packed.has_rows[i]) inputs[i] = pack(inputs[i], rows, sizes);
     }
-    const Val packed = on_packed_rows(*node, inputs, builder.val(rows.var()), sizes);
-    graph.replace(node->output(), builder.add(UnpackRows{}, {packed, rows, sizes}).var());
+    const Val result = on_packed_rows(packed, inputs, builder.val(rows.var()), sizes);
+    graph.replace(packed.node->output(), builder.add(UnpackRows{}, {result, rows, sizes}).var());
   }
   merge_duplicates(graph);
 }

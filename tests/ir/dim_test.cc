@@ -27,6 +27,8 @@ TEST(Dim, SymbolsWithOneNameAreNotEqual) {
   EXPECT_TRUE(broadcast(broadcast(a, b), a) == broadcast(b, a));
   EXPECT_TRUE(broadcast(a, 7) == 7);
   EXPECT_TRUE(broadcast(a, 1) == a);
+  EXPECT_TRUE(broadcast(min(a, 512), a) == a);
+  EXPECT_FALSE(broadcast(min(b, 512), a) == a);
 }
 
 TEST(Dim, KeepsWhatItCannotDecide) {

@@ -89,6 +89,24 @@ def test_outputs_that_show_padded_rows_keep_them(head):
     check(model, feeds(MASKS["right padding"]), rtol=1e-4)
 
 
+@pytest.mark.parametrize("extra_batch", [3, 1])
+def test_axes_of_one_name_are_assumed_equal_but_may_still_broadcast(extra_batch):
+    layers = LAYER.format(i=0, j=1) + "h2 = Add(h1, extra) " + LAYER.format(i=2, j=3)
+    layers = layers.replace("= Shape(h2)", "= Shape(h0)").replace(", heads)", ", by_mask)")
+    model = text_model(
+        f"""g (float[b,s,{WIDTH}] h0, float[b,s] mask, float[b,s,{WIDTH}] extra) => (y) {{
+            wide = Unsqueeze(mask, middle) off = Sub(one, wide) bias = Mul(off, shut)
+            sizes = Shape(mask) by_mask = Concat<axis=0>(sizes, head_sizes)
+            {layers} y = Gather<axis=1>(h3, first) }}""",
+        shut=LOWEST,
+        head_sizes=[2, 4],
+        **CONSTANTS,
+    )
+    assert optimized_ops(model).count("PackedAttention") == 2
+    inputs = feeds(MASKS["holes"])
+    check(model, inputs | {"extra": inputs["h0"][-extra_batch:] / 2}, rtol=1e-4)
+
+
 def test_a_mask_that_only_dampens_drops_nothing():
     check(encoder(HEADS["first token"], shut=-2), feeds(MASKS["right padding"]), rtol=1e-4)
 

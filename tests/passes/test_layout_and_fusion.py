@@ -61,6 +61,31 @@ def test_transposes_stay_where_order_matters(after):
     assert "Transpose" in optimized_ops(model)
 
 
+def test_a_channel_shuffle_stays_channels_last():
+    model = text_model(
+        """g (float[n,4,5,6] x) => (y) {
+            a = Transpose<perm=[0,3,1,2]>(x) b = Reshape(a, split)
+            c = Transpose<perm=[0,2,1,3,4]>(b) d = Reshape(c, joined)
+            y = Transpose<perm=[0,2,3,1]>(d) }""",
+        split=[0, 2, 3, 4, 5],
+        joined=[-1, 6, 4, 5],
+    )
+    check(model, {"x": normal(2, 4, 5, 6)})
+    assert optimized_ops(model).count("Transpose") == 1
+
+
+@pytest.mark.parametrize(("shape", "transposes"), [([0, 6, -1], 0), ([0, -1, 5], 1)])
+def test_only_neighbours_in_memory_merge_before_a_transpose(shape, transposes):
+    model = text_model(
+        """g (float[n,h,5,6] x) => (y) {
+            a = Transpose<perm=[0,3,1,2]>(x) b = Reshape(a, shape)
+            y = Transpose<perm=[0,2,1]>(b) }""",
+        shape=shape,
+    )
+    check(model, {"x": normal(2, 4, 5, 6)})
+    assert min(optimized_ops(model).count("Transpose"), 1) == transposes
+
+
 def test_a_chain_becomes_an_epilogue():
     model = text_model(
         "g (float[n,8] x) => (y) { p = MatMul(x, w) q = Add(p, b) r = Tanh(q) y = Add(r, x) }",
