@@ -2,6 +2,8 @@
 
 #include "ir/infer.h"
 #include "ir/verify.h"
+#include "ops/gradient.h"
+#include "ops/shape.h"
 
 namespace sardonyx {
 namespace {
@@ -60,9 +62,12 @@ void infer_layer_norm_gradient(Infer& s) {
   s.add(row);
 }
 
+void sum_to_gradient(Grad& g) { g.add(0, expand(g.incoming(), {shape_of(g.in(0))})); }
+
 }  // namespace
 
-const OpDef SumTo::def = {.name = "SumTo", .infer = infer_sum_to, .shape_inputs = inputs_at(1)};
+const OpDef SumTo::def = {
+    .name = "SumTo", .infer = infer_sum_to, .gradient = sum_to_gradient, .shape_inputs = inputs_at(1)};
 const OpDef ConvFilterGradient::def = {
     .name = "ConvFilterGradient", .infer = infer_conv_filter_gradient, .shape_inputs = inputs_at(2)};
 const OpDef PoolGradient::def = {.name = "PoolGradient", .infer = infer_pool_gradient};

@@ -23,6 +23,10 @@ These are the operators that Sardonyx runs. A model may also define its own as f
 
 A model is never refused for its IR version. It is refused if it uses an opset newer than those below,
 unless `ALLOW_RELEASED_ONNX_OPSET_ONLY=0` is set, which makes that a warning.
+
+Of ONNX's own operators only ImageDecoder is missing. Complex tensors can be moved, but not computed with.
+The tests run the backend cases of the `onnx` package, and carry them over to each version and dtype of their
+operators. `tests/support/backend_cases.py` lists the cases that are left out, with the reasons.
 )";
 
 std::string operator_list() {

@@ -4,6 +4,7 @@ Each also runs with more and with less known at load, which takes other paths th
 """
 
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -13,6 +14,15 @@ from support import assert_close, run
 from support.backend_cases import EXCEPTIONS, load_cases
 
 CASES = load_cases()
+# These expect more precision than their graphs have when each node rounds its result, as it does
+# unoptimized or folded.
+NEEDS_FUSION = re.compile(
+    r"(logsoftmax_small_log_probability_.*|attention_4d_causal_fp16)_expanded"
+)
+
+
+def as_given(model, feeds):
+    pass
 
 
 def with_open_sizes(model, feeds):
@@ -47,11 +57,12 @@ def test_case(name):
     for inputs, expected in case.data_sets:
         model = pickle.loads(CASES[name]).model
         feeds = dict(zip(names, inputs, strict=True))
-        assert_close(
-            run(model, feeds, optimize=False), expected, case.rtol, case.atol, "unoptimized"
-        )
-        assert_close(run(model, feeds), expected, case.rtol, case.atol, "optimized")
-        for change in with_open_sizes, with_weights, with_open_ranks, with_only_constants:
+        changes = [as_given, with_open_sizes, with_weights, with_open_ranks]
+        if not NEEDS_FUSION.match(name):
+            plain = run(model, feeds, optimize=False)
+            assert_close(plain, expected, case.rtol, case.atol, "unoptimized")
+            changes.append(with_only_constants)
+        for change in changes:
             change(model, feeds)
             assert_close(run(model, feeds), expected, case.rtol, case.atol, change.__name__)
 

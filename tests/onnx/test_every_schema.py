@@ -128,6 +128,7 @@ def at_version(call, own, other):
 # The meaning changed at these versions, so a case on one side says nothing of the other.
 REDEFINED = {
     "Gemm": 29,
+    "HammingWindow": 29,
     "Hardmax": 13,
     "LogSoftmax": 13,
     "PRelu": 7,
@@ -210,6 +211,9 @@ BOUND_TO_DTYPE = {
 INCOMPARABLE = {
     ("CastLike", "T2", "float8_e8m0fnu"): "that cast rounds up, and `convert` to the nearest",
     ("Col2Im", "T", "object"): "the schema allows strings, but they have no sum",
+    ("Col2Im", "T", "complex64"): "there is no arithmetic on complex numbers",
+    ("Col2Im", "T", "complex128"): "there is no arithmetic on complex numbers",
+    ("TfIdfVectorizer", "T", "object"): "the case's vocabulary holds integers",
 }
 
 

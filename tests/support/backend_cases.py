@@ -21,7 +21,10 @@ KINDS = ["node", "simple", "pytorch-converted", "pytorch-operator"]
 # The cases that are left out, with the reason.
 _RANDOM = "the expected values come from NumPy's random generator"
 _IMAGES = "ImageDecoder is not supported, as it would need a library for each image format"
+_NOISE = "it expects the rounding error of NumPy's float32 FFT, 1.9e-7, where the answer is 0"
 EXCEPTIONS = {
+    "dft_inverse": _NOISE,
+    "dft_inverse_opset19": _NOISE,
     **{
         f"bernoulli{kind}{form}": _RANDOM
         for kind in ("", "_double", "_seed")
