@@ -198,6 +198,13 @@ def test_padding_a_remainder_raises_no_division_error():
     assert_close(run(model, {"a": a, "b": a}), [np.full(11, 2, np.int32)])
 
 
+def test_padding_pairs_no_elements_that_never_meet():
+    model = text_model("g (int32[n,3] a, int32[3] b) => (y) { d = Sub(a, b) y = Div(d, d) }")
+    b = np.int32([1, 2, 3])
+    a = np.tile(np.int32([2, 3, 1]), (1001, 1))
+    assert_close(run(model, {"a": a, "b": b}), [np.ones_like(a)])
+
+
 def test_strings_compare_and_are_selected():
     a, b = np.array(["x", "", "yy"], object), np.array([["x"], [""]], object)
     check_node("Equal", [a, b], expected=[a == b])

@@ -104,7 +104,8 @@ nb::object new_array(const Tensor& like, void* data) {
 nb::object to_string_array(const Tensor& tensor) {
   nb::object array = new_array(tensor, nullptr);
   auto** slots = static_cast<PyObject**>(PyArray_DATA(as_array(array)));
-  for (int64_t i = 0; i < tensor.size(); ++i) slots[i] = to_text(tensor.string(i)).release().ptr();
+  for (const StringRef text : tensor.elements<const StringRef>())
+    *slots++ = to_text(view(text)).release().ptr();
   return array;
 }
 
@@ -155,6 +156,10 @@ nb::object to_text(std::string_view text) {
 
 std::string from_text(nb::handle text) {
   if (PyUnicode_Check(text.ptr())) {
+    if (PyUnicode_IS_COMPACT_ASCII(text.ptr())) {
+      return {static_cast<const char*>(PyUnicode_DATA(text.ptr())),
+              static_cast<size_t>(PyUnicode_GET_LENGTH(text.ptr()))};
+    }
     return from_text(checked(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape")));
   }
   if (!PyBytes_Check(text.ptr())) {

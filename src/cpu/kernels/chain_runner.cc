@@ -261,7 +261,7 @@ void ChainRunner::run_gathered(const Tile& tile, int64_t first_column, std::byte
       const TileOperand input = moved(tile.inputs[i], input_size(i), row, first_column);
       std::byte* const copy = result + (i + 1) * slot_bytes_;
       const bool usable = is_scalar(input) || (exact && joins(input, columns));
-      const bool kept = row > 0 && input.row_stride == 0;
+      const bool kept = exact && row > 0 && input.row_stride == 0;
       if (!usable && !kept) gather(input, input_size(i), rows, columns, padded, copy);
       inputs[i] = usable ? input : TileOperand{copy};
     }

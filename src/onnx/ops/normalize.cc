@@ -52,6 +52,8 @@ Vals import_layer_norm(Import& n) {
 
   const Val rows = flatten(x, axis, x.rank());
   const auto fits_rows = [&](Val v) {
+    const bool is_long_vector = v && v.rank() == 1 && v.dim(0).known() && v.dim(0) != 1;
+    if (is_long_vector && axis == x.rank() - 1) return true;
     return !v ||
            (v.rank() == x.rank() - axis && std::ranges::equal(v.dims(), std::span(x.dims()).subspan(axis)));
   };
