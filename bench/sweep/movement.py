@@ -1,10 +1,11 @@
 """Shapes, copies, indexing and quantization."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from bench.sweep.case import Case, indices, tensor
+from bench.sweep.case import Case, Random, indices, tensor
 
 IMAGE = (1, 64, 56, 56)
 
@@ -80,6 +81,11 @@ def index() -> Iterator[Case]:
 def quantize() -> Iterator[Case]:
     scale, zero = np.float32(0.05), np.uint8(128)
     small = {"low": -60, "high": 60, "dtype": "int8"}  # ONNX Runtime saturates on larger weights
+
+    def requantized(op: str, x: Random, w: Random, **attributes: Any) -> Case:
+        inputs = x, scale, zero, w, scale, np.int8(0), np.float32(3), zero
+        return Case(op, *inputs, tolerance=0.01, **attributes)
+
     for shape in (3, 37), IMAGE:
         yield Case("QuantizeLinear", tensor(*shape), scale, zero)
         yield Case("DequantizeLinear", tensor(*shape, dtype="uint8", high=256), scale, zero)
@@ -90,34 +96,11 @@ def quantize() -> Iterator[Case]:
     for rows in 1, 128:
         a, b = tensor(rows, 768, dtype="uint8", high=256), tensor(768, 768, **small).constant
         yield Case("MatMulInteger", a, b, zero)
-        yield Case(
-            "QLinearMatMul",
-            a,
-            scale,
-            zero,
-            b,
-            scale,
-            np.int8(0),
-            np.float32(3),
-            zero,
-            tolerance=0.01,
-        )
+        yield requantized("QLinearMatMul", a, b)
     x = tensor(*IMAGE, dtype="uint8", high=256)
     for shape, group in ((64, 64, 1, 1), 1), ((64, 64, 3, 3), 1), ((64, 1, 3, 3), 64):
         w = tensor(*shape, **small).constant
-        yield Case(
-            "QLinearConv",
-            x,
-            scale,
-            zero,
-            w,
-            scale,
-            np.int8(0),
-            np.float32(3),
-            zero,
-            group=group,
-            tolerance=0.01,
-        )
+        yield requantized("QLinearConv", x, w, group=group)
     yield Case("ConvInteger", x, tensor(64, 64, 3, 3, dtype="uint8", high=60).constant, zero)
 
 
