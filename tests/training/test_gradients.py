@@ -62,6 +62,7 @@ CASES = [
     case(
         "y = Slice(a, s, e, x, t)", {"s": [-1, 1], "e": [0, 9], "x": [2, 1], "t": [-2, 1]}, a=IMAGE
     ),
+    case("y = Slice(a, s, e, x)", {"s": [-5], "e": [-1], "x": [2]}, a=IMAGE),
     case("y = Pad(a, p, b)", {"p": [1, -1, 0, 2]}, a=A, b=()),
     *[
         case(f'y = Pad<mode="{mode}">(a, p)', {"p": [1, 2, 0, 1]}, a=A)

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "cpu/image/geometry.h"
+#include "cpu/kernels/copy.h"
 #include "cpu/kernels/filter_gradient.h"
 #include "cpu/kernels/gemm.h"
 #include "cpu/training/partial_sums.h"
@@ -51,7 +52,7 @@ class BlockedGradient {
         inputs_(std::min(s_.inputs, winograd_ ? 64 : std::max<int64_t>(16, 288 / s_.taps / 16 * 16))),
         blocks_(s_.groups * ceil_div(s_.outputs, outputs_) * ceil_div(s_.inputs, inputs_)),
         items_(winograd_ ? s_.geometry.batch * tiles(0) * tiles(1) : s_.geometry.output_pixels()),
-        chunk_(winograd_ ? 32 : 128),
+        chunk_(winograd_ ? (items_ <= 64 ? 64 : 32) : 128),
         rows_(round_up(outputs_, kTileRows)),
         columns_(round_up(winograd_ ? inputs_ : inputs_ * s_.taps, vector_width())),
         a_stride_(spread_stride(rows_)),
@@ -116,13 +117,10 @@ class BlockedGradient {
     float* b = b_(call, worker);
     float* c = c_(call, worker);
     const int64_t inputs = block.inputs.size();
-    // The spare rows and columns hold what they may, and their sums are never read.
-    OuterProducts products{.rows = round_up(block.outputs.size(), kTileRows),
-                           .columns = round_up(winograd_ ? inputs : inputs * s_.taps, vector_width()),
-                           .a_stride = a_stride_,
-                           .b_stride = b_stride_,
-                           .c_stride = columns_};
     const int64_t chunks = std::max<int64_t>(1, ceil_div(items.size(), chunk_));
+    // With one chunk no sum has to wait for another, so a few rows at a time are finished while they are in
+    // cache.
+    const int64_t band = chunks == 1 ? kTileRows : rows_;
     for (int64_t index = 0; index < chunks; ++index) {
       const Interval share = share_of(items.size(), 1, index, chunks);
       const Interval chunk{items.first + share.first, items.first + share.last};
@@ -131,24 +129,37 @@ class BlockedGradient {
       } else {
         copy_pixels(call, worker, block, chunk, a, b);
       }
-      products.depth = chunk.size();
-      products.accumulate = index > 0;
-      for (int64_t point = 0; point < points_; ++point) {
-        products.a = a + point * a_point();
-        products.b = b + point * b_point();
-        products.c = c + point * c_point();
-        add_outer_products(products);
+      for (int64_t row = 0; row < block.outputs.size(); row += band) {
+        const int64_t rows = std::min(band, block.outputs.size() - row);
+        const int64_t point_stride = spread_stride(band * columns_);
+        for (int64_t point = 0; point < points_; ++point) {
+          // The spare rows and columns hold what they may, and their sums are never read.
+          add_outer_products({round_up(rows, kTileRows),
+                              round_up(winograd_ ? inputs : inputs * s_.taps, vector_width()), chunk.size(),
+                              a + point * a_point() + row, a_stride_, b + point * b_point(), b_stride_,
+                              c + point * point_stride, columns_, index > 0});
+        }
+        if (index + 1 < chunks) continue;
+        float* to =
+            result + ((block.outputs.first + row) * s_.inputs + block.inputs.first % s_.inputs) * s_.taps;
+        write_rows(c, point_stride, rows, inputs, to);
       }
     }
+  }
 
-    for (int64_t row = 0; row < block.outputs.size(); ++row) {
-      float* taps = winograd_ ? c + points_ * c_point() : c + row * columns_;
-      if (winograd_) transform_to_taps(c + row * columns_, c_point(), inputs, taps);
-      float* to =
-          result + ((block.outputs.first + row) * s_.inputs + block.inputs.first % s_.inputs) * s_.taps;
-      for (int64_t tap = 0; tap < s_.taps; ++tap) {
-        for (int64_t input = 0; input < inputs; ++input)
-          to[input * s_.taps + tap] = taps[tap * inputs + input];
+  /// From sums that go by tap and then by input, or by point, to the weights' own layout.
+  void write_rows(float* sums, int64_t point_stride, int64_t rows, int64_t inputs, float* to) const {
+    constexpr int64_t kBytes = sizeof(float);
+    const CopyBlock transposed{
+        kBytes, {inputs, kBytes, s_.taps * kBytes}, {s_.taps, inputs * kBytes, kBytes}};
+    const BlockCopier copy = block_copier(transposed);
+    for (int64_t row = 0; row < rows; ++row, to += s_.inputs * s_.taps) {
+      float* taps = sums + (winograd_ ? points_ * point_stride : row * columns_);
+      if (winograd_) transform_to_taps(sums + row * columns_, point_stride, inputs, taps);
+      if (s_.taps == 1) {
+        std::copy_n(taps, inputs, to);
+      } else {
+        copy(transposed, reinterpret_cast<const std::byte*>(taps), reinterpret_cast<std::byte*>(to));
       }
     }
   }

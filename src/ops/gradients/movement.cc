@@ -81,6 +81,15 @@ void concat_gradient(Grad& g) {
 
 void slice_gradient(Grad& g) {
   const auto& attrs = g.attrs<Slice>();
+  if (attrs.axes.size() == 1 && attrs.axes[0] > 0 && attrs.steps[0] == 1) {
+    // Scattering along an inner axis would take two transposes.
+    const Val size = size_of(g.in(0), attrs.axes[0]);
+    const Val start = cast(g.in(1), DType::kInt64);
+    const Val before = minimum(maximum(where(start < 0, start + size, start), 0), size);
+    const Val padded =
+        pad(g.incoming(), attrs.axes[0], before, size - before - size_of(g.incoming(), attrs.axes[0]));
+    return g.add(0, reshape(padded, {shape_of(g.in(0))}));
+  }
   add_picked(g, attrs.axes, [&](int64_t i, Val positions) {
     return slice(positions, 0, slice(g.in(1), 0, i, i + 1), slice(g.in(2), 0, i, i + 1), attrs.steps[i]);
   });
