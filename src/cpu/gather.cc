@@ -10,6 +10,31 @@
 namespace sardonyx::cpu {
 namespace {
 
+/// Takes `count` of the `size` elements in each of `outer` rows, by indices that the rows share or each has.
+Step gather_in_rows(DType dtype, int64_t outer, int64_t size, int64_t width, int64_t count,
+                    bool own_indices) {
+  // A task is one block of indices in one outer row, and a block that comes again is not resolved again.
+  const int64_t cost = width + 16;
+  const int64_t block = std::min({count, kIndexBlock, ceil_div(kCopyTile, cost)});
+  const int64_t blocks = ceil_div(count, block);
+  return [=](const Call& call) {
+    call.team.for_ranges(outer * blocks, kCopyGrain / (block * cost), [&](int64_t begin, int64_t end, int) {
+      int64_t positions[kIndexBlock];
+      for (int64_t task = begin; task < end; ++task) {
+        const int64_t row = blocks == 1 ? task : task / blocks;
+        const int64_t first = (task - row * blocks) * block;
+        const int64_t length = std::min(block, count - first);
+        if (own_indices || blocks > 1 || task == begin) {
+          Indices{dtype, call.in(1)}.resolve((own_indices ? row * count : 0) + first, length, size,
+                                             positions);
+        }
+        gather_elements(call.in(0) + row * size * width, positions, length, width,
+                        call.out(0) + (row * count + first) * width);
+      }
+    });
+  };
+}
+
 Step bind_gather(Binding& b) {
   const Operand& x = b.in(0);
   const int axis = b.attrs<Gather>().axis;
@@ -32,23 +57,7 @@ Step bind_gather(Binding& b) {
     };
   }
 
-  // A task is one block of indices in one outer row, and a block that comes again is not resolved again.
-  const int64_t cost = width + 16;
-  const int64_t block = std::min({count, kIndexBlock, ceil_div(kCopyTile, cost)});
-  const int64_t blocks = ceil_div(count, block);
-  return [=](const Call& call) {
-    call.team.for_ranges(outer * blocks, kCopyGrain / (block * cost), [&](int64_t begin, int64_t end, int) {
-      int64_t positions[kIndexBlock];
-      for (int64_t task = begin; task < end; ++task) {
-        const int64_t row = blocks == 1 ? task : task / blocks;
-        const int64_t first = (task - row * blocks) * block;
-        const int64_t length = std::min(block, count - first);
-        if (blocks > 1 || task == begin) Indices{dtype, call.in(1)}.resolve(first, length, size, positions);
-        gather_elements(call.in(0) + row * size * width, positions, length, width,
-                        call.out(0) + (row * count + first) * width);
-      }
-    });
-  };
+  return gather_in_rows(dtype, outer, size, width, count, false);
 }
 
 Step gather_slices(const Binding& b, Addressing addressing) {
@@ -66,7 +75,15 @@ Step gather_slices(const Binding& b, Addressing addressing) {
 }
 
 Step bind_gather_elements(Binding& b) {
-  return gather_slices(b, Addressing::elements(b.in(0), b.in(1), b.attrs<GatherElements>().axis));
+  const Operand& x = b.in(0);
+  const Operand& indices = b.in(1);
+  const int axis = b.attrs<GatherElements>().axis;
+  const int64_t outer = x.size_between(0, axis);
+  if (axis == x.rank() - 1 && indices.size_between(0, axis) == outer && indices.dim(axis) >= 32) {
+    const auto width = static_cast<int64_t>(element_size(x.dtype));
+    return gather_in_rows(indices.dtype, outer, x.dim(axis), width, indices.dim(axis), true);
+  }
+  return gather_slices(b, Addressing::elements(x, indices, axis));
 }
 
 Step bind_gather_nd(Binding& b) {

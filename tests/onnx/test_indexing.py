@@ -49,6 +49,14 @@ def test_gather_and_scatter(dtype):
         check_node("ScatterND", [x, indices, updates], expected=[y], **options)
 
 
+@pytest.mark.parametrize("count", [40, 1300])
+def test_gather_elements_along_long_rows(count):
+    rng = np.random.default_rng(6)
+    x, indices = sample(rng, (3, 4, 50), np.float32), rng.integers(-50, 50, (3, 4, count))
+    expected = [np.take_along_axis(x, indices, -1)]
+    check_node("GatherElements", [x, indices], expected=expected, axis=-1, threads=2)
+
+
 @pytest.mark.parametrize("reduction", REDUCTIONS)
 @pytest.mark.parametrize("dtype", [np.int8, np.uint16, np.int64, np.float32, np.bool_])
 def test_scatter_reductions(reduction, dtype):
