@@ -103,7 +103,7 @@ Rule affine_layer_norm() {
 
 /// Without the subtracted maximum it would overflow where Softmax does not, so that form stays.
 Rule spelled_softmax() {
-  const Pattern x = float_value();
+  const Pattern x = any();
   const Pattern top = reduced(Reduce::Kind::kMax, x);
   const Pattern shifted = x - top;
   const Pattern powers = math(Math::kExp, {shifted});
@@ -112,6 +112,8 @@ Rule spelled_softmax() {
   return {"softmax", one_of({powers / total, shifted - log_total}), [=](Match& m) -> Rewrite {
             const int axis = m.attrs<Reduce>(top).axes[0];
             if (axis != m.attrs<Reduce>(total).axes[0]) return decline("the axes differ");
+            // Doubles are spelled out again, which changes only the logarithm: it gains accuracy near zero.
+            if (m[x].dtype() == DType::kFloat64 && !m[log_total]) return decline("it would stay as it is");
             return softmax(m[x], axis, static_cast<bool>(m[log_total]));
           }};
 }
