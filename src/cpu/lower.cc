@@ -28,7 +28,7 @@ void lower(Graph& graph, bool optimize, FunctionRef<bool(const Node&)> accepts_e
   if (!optimize) return;
   fold_constants(graph);
   skip_padded_rows(graph);
-  mark_exact_convs(graph);
+  choose_conv_precision(graph);
   fuse_elementwise(graph, accepts_epilogue);
   chain_convs(graph);
   fuse_reductions(graph);

@@ -20,9 +20,10 @@ constexpr double kLeastWork = 96 * 1024;
 }  // namespace
 
 ProductBlocks::ProductBlocks(const Sizes& sizes, int threads, bool packs_b, bool copies_a) : sizes_(sizes) {
-  const auto [batch, rows, columns, depth] = sizes;
+  const auto [batch, rows, columns, depth, column_unit] = sizes;
   // Tiles of one or two rows span several panels.
   column_unit_ = rows <= 2 ? std::max(panel_width(), 8 * vector_width()) : panel_width();
+  column_unit_ = std::max(column_unit_, column_unit);
   units_ = ceil_div(columns, column_unit_);
   // A thin product is bound by reading its operands, and takes as long as a wider one.
   const double work = static_cast<double>(batch) * static_cast<double>(std::max<int64_t>(rows, 3)) *
@@ -37,7 +38,7 @@ ProductBlocks::ProductBlocks(const Sizes& sizes, int threads, bool packs_b, bool
   } else if (batch * row_blocks_ * units_ < workers) {
     row_blocks_ = std::min(ceil_div(rows, kTileRows), ceil_div(workers, batch * units_));
   }
-  const int64_t widest = std::max<int64_t>(1, (copies_a ? 6 : 1) * kMostColumns / column_unit_);
+  const int64_t widest = std::max<int64_t>(column_unit > 0 ? 4 : 1, (copies_a ? 6 : 1) * kMostColumns / column_unit_);
   column_blocks_ = std::min(ceil_div(units_, widest), ceil_div(worthwhile, batch * row_blocks_));
   column_blocks_ = std::min(units_, round_up(column_blocks_, shares / std::gcd(shares, row_blocks_)));
   blocks_per_task_ = ceil_div(count(), worthwhile);

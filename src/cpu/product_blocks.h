@@ -14,6 +14,7 @@ class ProductBlocks {
  public:
   struct Sizes {
     int64_t batch, rows, columns, depth;
+    int64_t column_unit = 0;  ///< If set, several panels, at whose multiples the columns are cut.
   };
 
   /// `packs_b`: each block packs its own part of B, which only many rows repay. `copies_a`: the same for A

@@ -34,7 +34,7 @@ void check_channels(const Infer& s, const Dim& taken, const Dim& given) {
 }
 
 void infer_conv(Infer& s) {
-  const auto& [window, groups, exact] = s.attrs<Conv>();
+  const auto& [window, groups, precision] = s.attrs<Conv>();
   check_filter(s, window, groups);
   const Dims& weights = s.in(1).dims;
   check_channels(s, weights[1] * groups, weights[0]);

@@ -12,10 +12,13 @@ namespace sardonyx {
 /// [M, C / groups, taps...]. The last two are [M] or absent. A scale is what remains of a batch
 /// normalization: it is always a constant, and a back end multiplies it into the weights as it packs them.
 struct Conv {
+  /// How much worse than a plain sum of products the result may round. A back end's own pass sets it.
+  enum class Precision : uint8_t { kExact, kClose, kCoarse };
+
   static const OpDef def;
   Window window;
   int64_t groups = 1;
-  bool exact = false;  ///< Its result is compared or truncated, so it must be a plain sum of products.
+  Precision precision = Precision::kClose;
 
   std::string describe() const;
   bool operator==(const Conv&) const = default;

@@ -164,3 +164,25 @@ def test_fused_conv(activation, parameters):
         activation_params=parameters,
     )
     assert_close(run(model, feeds), run_onnxruntime(model, feeds))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "taps"),
+    [(64, 64, 1), (200, 115, 1), (41, 160, 3), (600, 96, 1), (256, 64, 3)],
+)
+def test_skipping_zeros_changes_no_bit(inputs, outputs, taps):
+    rng = np.random.default_rng(3)
+    x = np.maximum(normal(rng, 2, inputs, 9, 13) - 0.5, 0)
+    x[0, 1, 2, 3] = np.nan
+    operands = [x, np.round(9 * normal(rng, outputs, inputs, taps, taps)), normal(rng, outputs)]
+    # Only constant weights are known to be finite, which skipping needs.
+    expected = run_node("Conv", operands, pads=[taps // 2] * 4)
+    options = {"constants": [1, 2], "pads": [taps // 2] * 4, "threads": 2}
+    check_node("Conv", operands, expected=expected, rtol=0, atol=0, **options)
+
+
+def test_zero_times_an_infinite_weight_is_nan():
+    weights = np.ones((64, 64, 1), np.float32)
+    weights[5, 9] = np.inf
+    [y] = run_node("Conv", [np.zeros((1, 64, 50), np.float32), weights], constants=[1])
+    assert np.isnan(y[0]).sum(axis=1).tolist() == [50 if row == 5 else 0 for row in range(64)]

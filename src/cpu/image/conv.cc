@@ -15,12 +15,16 @@ namespace {
 
 std::span<const int64_t> taps_of(const Shape& weights) { return std::span(weights).subspan(2); }
 
-FilterLayout layout_of(const Shape& weights, int64_t groups, bool planar) {
+FilterLayout layout_of(const Conv& conv, const Shape& weights, bool planar) {
+  const int64_t groups = conv.groups;
   FilterLayout layout{.groups = groups,
                       .inputs = weights[1],
                       .outputs = weights[0] / groups,
                       .taps = element_count(taps_of(weights)),
                       .taps_across = weights.back()};
+  // Seven rows spread nine taps evenly over 4 KB.
+  if (groups == 1 && layout.taps == 9 && conv.window.strides.back() == 1 && layout.inputs >= 256)
+    layout.spare_rows = 7;
   if (planar) layout.kind = FilterLayout::Kind::kPlanarPanels;
   if (layout.lane_groups().suit_depthwise()) layout.kind = FilterLayout::Kind::kLanes;
   return layout;
@@ -33,6 +37,13 @@ Geometry geometry_of(const Binding& b) {
   Geometry geometry = transposed_geometry(b);
   for (Axis& axis : geometry.axes) axis.before = axis.reach() - 1 - axis.before;
   return geometry;
+}
+
+/// Skipping zeros is quickest on eight vectors at a time, so blocks are cut there if the work stays even.
+int64_t column_unit(const Geometry& geometry, const FilterLayout& layout, int threads) {
+  const int64_t unit = 8 * vector_width();
+  const bool has_rows = geometry.output_pixels() >= 8 * kTileRows * threads;
+  return layout.outputs % (has_rows ? unit : unit * threads) == 0 ? unit : 0;
 }
 
 /// What the two ways to convolve share.
@@ -66,13 +77,14 @@ class ConvStage : public Stage {
 
 class DenseStage final : public ConvStage {
  public:
-  DenseStage(Binding& b, Geometry window, Filter filter, const EpiloguePlan& plan, bool may_round)
+  DenseStage(Binding& b, Geometry window, Filter filter, const EpiloguePlan& plan, Conv::Precision precision)
       : ConvStage(b, std::move(window), std::move(filter), plan),
         direct_(b, geometry(), filter_.layout()),
         blocks_({filter_.layout().groups, geometry().output_pixels(), filter_.layout().outputs,
-                 filter_.layout().depth()},
-                b.threads(), false) {
-    if (may_round) winograd_ = Winograd::if_quicker(b, geometry(), filter_.layout());
+                 filter_.layout().depth(), column_unit(geometry(), filter_.layout(), b.threads())}, b.threads(), false) {
+    if (precision != Conv::Precision::kExact)
+      winograd_ =
+          Winograd::if_quicker(b, geometry(), filter_.layout(), precision == Conv::Precision::kCoarse);
     b.report(winograd_ ? winograd_->name() : direct_.name(), flops_);
   }
 
@@ -214,16 +226,17 @@ bool takes_planar(const Shape& weights, const Window& window, int64_t groups) {
 BindStage prepare_conv_stage(Preparation& p, bool planar) {
   const Op& op = p.operation().op;
   const FilterPlan filter_plan(p, [=](const Shape& weights) {
-    return op.is<Conv>() ? layout_of(weights, op.attrs<Conv>().groups, planar)
+    return op.is<Conv>() ? layout_of(op.attrs<Conv>(), weights, planar)
                          : transposed_layout(op.attrs<ConvTranspose>(), weights);
   });
-  const bool may_round = p.target().optimize && !planar && !(op.is<Conv>() && op.attrs<Conv>().exact);
+  Conv::Precision precision = op.is<Conv>() ? op.attrs<Conv>().precision : Conv::Precision::kClose;
+  if (planar || !p.target().optimize) precision = Conv::Precision::kExact;
   return [=, plan = EpiloguePlan(p)](Binding& b) -> std::shared_ptr<const Stage> {
     Geometry geometry = geometry_of(b);
     Filter filter(filter_plan, b);
     if (filter.layout().kind == FilterLayout::Kind::kLanes)
       return std::make_shared<const DepthwiseStage>(b, std::move(geometry), std::move(filter), plan);
-    return std::make_shared<const DenseStage>(b, std::move(geometry), std::move(filter), plan, may_round);
+    return std::make_shared<const DenseStage>(b, std::move(geometry), std::move(filter), plan, precision);
   };
 }
 

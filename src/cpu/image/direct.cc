@@ -35,7 +35,7 @@ bool Direct::fits_patches(const Axis& x, int64_t channels) {
 }
 
 Direct::Direct(Binding& binding, const Geometry& largest, const FilterLayout& layout)
-    : inputs_(layout.inputs) {
+    : inputs_(layout.inputs), spare_rows_(layout.spare_rows) {
   if (layout.kind == FilterLayout::Kind::kPlanarPanels) {
     rows_ = Rows::kPlanarPatches;
   } else if (largest.is_pointwise()) {
@@ -64,7 +64,7 @@ void Direct::operator()(const Call& call, int worker, const Job& job) const {
 
 void Direct::multiply(const Call& call, int worker, const Job& job, Interval pixels) const {
   const Geometry& g = job.geometry;
-  const int64_t depth = g.taps() * inputs_;
+  const int64_t depth = g.taps() * (inputs_ + spare_rows_);
   const int64_t row = pixels.first - job.pixels.first;
   Gemm product{.rows = pixels.size(),
                .columns = job.columns,
@@ -78,6 +78,7 @@ void Direct::multiply(const Call& call, int worker, const Job& job, Interval pix
     product.b.data = job.weights.data + done * job.weights.row_stride;
     product.accumulate = done > 0;
     done += segments * length;
+    if (spare_rows_ > 0 && done % (inputs_ + spare_rows_) == inputs_) done += spare_rows_;
     if (done == depth) product.finish = job.finish.from(row, 0);
     product.next_b = done < depth ? job.weights.data + done * job.weights.row_stride
                                   : job.weights.from(0, round_up(job.columns, job.weights.row_stride)).data;
@@ -103,7 +104,8 @@ void Direct::multiply(const Call& call, int worker, const Job& job, Interval pix
   }
 
   const int64_t taps = g.taps();
-  const int64_t tap_step = even_step(taps, std::clamp<int64_t>(kMostDepth / inputs_, 1, kMostSegments));
+  const int64_t tap_step =
+      spare_rows_ > 0 ? 1 : even_step(taps, std::clamp<int64_t>(kMostDepth / inputs_, 1, kMostSegments));
   const int64_t input_step = even_step(inputs_, kMostDepth, 16);
   for (int64_t tap = 0; tap < taps; tap += tap_step) {
     const Interval some{tap, std::min(tap + tap_step, taps)};

@@ -49,6 +49,7 @@ class Direct {
 
   Rows rows_ = Rows::kSegments;
   int64_t inputs_;
+  int64_t spare_rows_;
 
   WorkerArray<SourceLine> sources_;
   WorkerArray<const float*> table_;

@@ -66,7 +66,7 @@ class Packer {
       float factors[kWidest];
       std::fill_n(factors, width_, 1.0F);
       if (scale != nullptr) std::copy_n(scale + group * outputs_ + first, count, factors);
-      float* panel = packed + (group * round_up(outputs_, width_) + column) * layout_.depth();
+      float* panel = packed + (group * round_up(outputs_, width_) + column) * layout_.stored_depth();
       const float* from = source + (first - outputs.first) * depth;
       if (lanes_) {
         pack_vector(from, factors, panel);
@@ -123,7 +123,7 @@ class Packer {
     const int64_t depth = inputs.size() * layout_.taps;
     const bool planar = layout_.kind == FilterLayout::Kind::kPlanarPanels;
     const int64_t input_step = (planar ? layout_.taps : 1) * width_;
-    const int64_t tap_step = (planar ? 1 : layout_.inputs) * width_;
+    const int64_t tap_step = (planar ? 1 : layout_.tap_rows()) * width_;
     float* input_row = panel + inputs.first * input_step;
     int64_t tap = 0;
     for (int64_t first = 0; first < depth; first += kTransposedFloats / width_) {
@@ -167,7 +167,7 @@ size_t bytes_of(int64_t floats) {
 int64_t FilterLayout::size() const {
   if (depth() == 0 || outputs == 0) return 0;
   if (kind == Kind::kLanes) return round_up(groups * outputs, lane_groups().lanes()) * depth();
-  return groups * packed_size(depth(), outputs);
+  return groups * packed_size(stored_depth(), outputs);
 }
 
 FilterPlan::FilterPlan(Preparation& preparation, std::function<FilterLayout(const Shape&)> describe)

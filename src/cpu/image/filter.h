@@ -26,15 +26,20 @@ struct FilterLayout {
   int64_t outputs = 0;
   int64_t taps = 1;
   int64_t taps_across = 1;  ///< On the last axis.
+  /// Rows left unused after each tap's, so that a kernel that reads all taps at once does not find them in
+  /// one set of the L1 cache.
+  int64_t spare_rows = 0;
   /// Set for a transposed convolution, whose source is [inputs, outputs, taps]: where each tap goes.
   std::vector<int64_t> tap_places;
 
   int64_t depth() const { return inputs * taps; }
+  int64_t tap_rows() const { return inputs + spare_rows; }
+  int64_t stored_depth() const { return tap_rows() * taps; }
   LaneGroups lane_groups() const { return {groups, inputs, outputs}; }
   /// In floats.
   int64_t size() const;
   Panels panels(const float* packed, int64_t group) const {
-    return Panels::packed(packed + group * packed_size(depth(), outputs), depth());
+    return Panels::packed(packed + group * packed_size(stored_depth(), outputs), stored_depth());
   }
 };
 

@@ -27,7 +27,8 @@ double cost_of(const WinogradScheme& scheme, const TiledImage& image, int64_t ti
   const auto count = static_cast<double>(tiles);
   const auto blocks = static_cast<double>(ceil_div(tiles, most_tiles(scheme)));
   const double outputs = vectors(image.outputs, panel_width() / 2);
-  const double products = static_cast<double>(image.inputs + 4) * outputs * (std::max(count, 4.0) + kPerWeight * blocks);
+  const double products =
+      static_cast<double>(image.inputs + 4) * outputs * (std::max(count, 4.0) + kPerWeight * blocks);
   return static_cast<double>(scheme.points) *
          (products + count * (kPerInput * vectors(image.inputs, vector_width()) + kPerOutput * outputs));
 }
@@ -42,9 +43,12 @@ struct Winograd::Operands {
   Fallback directly;
 };
 
-std::optional<Winograd> Winograd::if_quicker(Binding& b, const Geometry& g, const FilterLayout& layout) {
+std::optional<Winograd> Winograd::if_quicker(Binding& b, const Geometry& g, const FilterLayout& layout,
+                                             bool may_be_coarse) {
   const Axis down = g.axes.size() == 2 ? g.axes[0] : Axis();
-  if (g.axes.size() > 2 || layout.groups != 1 || layout.inputs < 8 || layout.inputs > kZeroCount || layout.taps == 1) return {};
+  if (g.axes.size() > 2 || layout.groups != 1 || layout.inputs < 8 || layout.inputs > kZeroCount ||
+      layout.taps == 1)
+    return {};
   double least = 0.9 * static_cast<double>(g.output_pixels()) * static_cast<double>(layout.depth()) *
                  static_cast<double>(ceil_div(layout.outputs, vector_width()));
   const WinogradScheme* best = nullptr;
@@ -56,7 +60,9 @@ std::optional<Winograd> Winograd::if_quicker(Binding& b, const Geometry& g, cons
     const auto suits = [&](const Axis& axis, int64_t taps) {
       return axis.taps == taps && axis.stride == scheme.stride && (axis.stride == 1 || axis.dilation == 1);
     };
-    if (!suits(down, scheme.taps[0]) || !suits(g.x(), scheme.taps[1]) || layout.outputs < vector_width()) continue;
+    if (!suits(down, scheme.taps[0]) || !suits(g.x(), scheme.taps[1]) || layout.outputs < vector_width())
+      continue;
+    if (scheme.coarse && !may_be_coarse) continue;
     double cost = cost_of(scheme, tiled(scheme), tiles_of(tiled(scheme)));
     if (kForced >= 0) cost = scheme.outputs[1] == kForced ? 0 : 1e30;
     if (cost >= least) continue;
@@ -64,17 +70,20 @@ std::optional<Winograd> Winograd::if_quicker(Binding& b, const Geometry& g, cons
     best = &scheme;
   }
   if (best == nullptr) return {};
-  return Winograd(b, *best, tiled(*best), tiles_of(tiled(*best)));
+  return Winograd(b, *best, tiled(*best), tiles_of(tiled(*best)), layout.tap_rows());
 }
 
-Winograd::Winograd(Binding& b, const WinogradScheme& scheme, const TiledImage& image, int64_t tiles)
+Winograd::Winograd(Binding& b, const WinogradScheme& scheme, const TiledImage& image, int64_t tiles,
+                   int64_t tap_rows)
     : scheme_(&scheme),
       image_(image),
       tiles_(tiles),
+      tap_stride_(tap_rows * panel_width()),
       panels_(ceil_div(image.outputs, panel_width())),
       blocks_(ceil_div(tiles, most_tiles(scheme))) {
   const int64_t threads = b.threads();
-  shares_blocks_ = tiles < round_up(blocks_, threads) * std::min(kFewestTiles, most_tiles(scheme) / 2) && threads > 1;
+  shares_blocks_ =
+      tiles < round_up(blocks_, threads) * std::min(kFewestTiles, most_tiles(scheme) / 2) && threads > 1;
   if (shares_blocks_) {
     blocks_ = std::max(blocks_, std::min(ceil_div(threads, panels_), ceil_div(tiles, kTileRows)));
   } else {
@@ -92,7 +101,8 @@ TileBlock Winograd::block_at(int64_t index, float* points) const {
   return {tiles.first, tiles.size(), points};
 }
 
-void Winograd::run(const Call& call, const float* weights, float* out, const Finish& finish, Fallback directly) const {
+void Winograd::run(const Call& call, const float* weights, float* out, const Finish& finish,
+                   Fallback directly) const {
   const Operands operands{call, weights, out, finish, directly};
   const auto transform = [&](const TileBlock& block, Interval tiles) {
     const FlushDenormals flush;
@@ -106,7 +116,9 @@ void Winograd::run(const Call& call, const float* weights, float* out, const Fin
     });
     return;
   }
-  const auto shared = [&](int64_t index) { return block_at(index, call.scratch<float>(points_) + index * block_floats_); };
+  const auto shared = [&](int64_t index) {
+    return block_at(index, call.scratch<float>(points_) + index * block_floats_);
+  };
   const int64_t parts = std::min(ceil_div(int64_t{2} * call.team.size(), blocks_), tiles_ / blocks_);
   call.team.for_each(blocks_ * parts, [&](int64_t task, int /*worker*/) {
     const TileBlock block = shared(task / parts);
@@ -121,13 +133,16 @@ void Winograd::run_panel(const Operands& operands, int worker, const TileBlock& 
   const FlushDenormals flush;
   const int64_t width = panel_width();
   const Interval columns{panel * width, std::min((panel + 1) * width, image_.outputs)};
-  const int64_t panel_size = scheme_->taps[0] * scheme_->taps[1] * image_.inputs * width;
+  const int64_t panel_size = scheme_->taps[0] * scheme_->taps[1] * tap_stride_;
   float* sums = sums_(operands.call, worker);
-  scheme_->multiply(block, image_.inputs, operands.weights + panel * panel_size, columns.size(),
-                    operands.weights + (panel + 1) % panels_ * panel_size, sums);
+  scheme_->multiply(block, image_.inputs,
+                    {operands.weights + panel * panel_size, tap_stride_, columns.size(),
+                     operands.weights + (panel + 1) % panels_ * panel_size},
+                    sums);
   const Finish finish = operands.finish.from(0, columns.first);
   for (int64_t tile = 0; tile < block.count; ++tile) {
-    tile = scheme_->transform_output(image_, sums, block, tile, columns.size(), operands.out + columns.first, finish);
+    tile = scheme_->transform_output(image_, sums, block, tile, columns.size(), operands.out + columns.first,
+                                     finish);
     if (tile < block.count) redo_tile(block.first + tile, columns, worker, operands.directly);
   }
 }

@@ -16,7 +16,8 @@ class Winograd {
   using Fallback = FunctionRef<void(const Block& block, int worker)>;
 
   /// The quickest scheme, if any beats a direct convolution. The choice does not depend on the threads.
-  static std::optional<Winograd> if_quicker(Binding& binding, const Geometry& geometry, const FilterLayout& layout);
+  static std::optional<Winograd> if_quicker(Binding& binding, const Geometry& geometry,
+                                            const FilterLayout& layout, bool may_be_coarse);
 
   const char* name() const { return scheme_->name; }
   /// A tile would spread a NaN or an infinity to all its outputs, so those that meet one go to `directly`.
@@ -25,7 +26,8 @@ class Winograd {
  private:
   struct Operands;
 
-  Winograd(Binding& binding, const WinogradScheme& scheme, const TiledImage& image, int64_t tiles);
+  Winograd(Binding& binding, const WinogradScheme& scheme, const TiledImage& image, int64_t tiles,
+           int64_t tap_rows);
   TileBlock block_at(int64_t index, float* points) const;
   void run_panel(const Operands& operands, int worker, const TileBlock& block, int64_t panel) const;
   void redo_tile(int64_t tile, Interval columns, int worker, Fallback directly) const;
@@ -33,6 +35,7 @@ class Winograd {
   const WinogradScheme* scheme_;
   TiledImage image_;
   int64_t tiles_;
+  int64_t tap_stride_;
   int64_t panels_;
   int64_t blocks_;
   int64_t block_floats_;

@@ -16,10 +16,7 @@ namespace {
 
 using namespace tile;
 
-#ifndef CHUNK
-#define CHUNK 64
-#endif
-constexpr int64_t kChunk = kWidth <= 16 ? CHUNK : 32;
+constexpr int64_t kChunk = kWidth <= 16 ? 64 : 32;
 constexpr int64_t kSpare = WinogradScheme::kSpare;
 constexpr int kUnroll = 4;
 constexpr int64_t kLineFloats = 16;
@@ -87,7 +84,8 @@ void transform_input(const TiledImage& image, const float* input, const TileBloc
 
 /// One row of points, as [point, channel, column], from `count` floats of each tap.
 template <class Y, class X, int kRow>
-void transform_weights(const float* taps, int64_t tap_stride, int64_t count, float* to) {
+void transform_weights(const float* taps, int64_t tap_stride, int64_t count, float* to,
+                       int64_t point_stride) {
   for (int64_t i = 0; i < count; i += kLanes) {
     Vector row[X::kTaps];
     SARDONYX_UNROLLED for (int x = 0; x < X::kTaps; ++x) {
@@ -100,8 +98,7 @@ void transform_weights(const float* taps, int64_t tap_stride, int64_t count, flo
     }
     Vector points[X::kPoints];
     X::weights(row, points);
-    SARDONYX_UNROLLED for (int x = 0; x < X::kPoints; ++x)
-        store(points[x], to + x * (kChunk * kWidth + kSpare) + i);
+    SARDONYX_UNROLLED for (int x = 0; x < X::kPoints; ++x) store(points[x], to + x * point_stride + i);
   }
 }
 
@@ -148,8 +145,7 @@ constexpr auto list_weight_rows(std::integer_sequence<int, kRow...>) {
 }
 
 template <class Y, class X>
-void multiply(const TileBlock& block, int64_t inputs, const float* panel, int64_t columns, const float* next,
-              float* sums) {
+void multiply(const TileBlock& block, int64_t inputs, const WeightPanel& panel, float* sums) {
   static constexpr auto kMultipliers = list_multipliers(std::make_integer_sequence<int, 2 * kTileRows>());
   static constexpr auto kWeightRows = list_weight_rows<Y, X>(std::make_integer_sequence<int, Y::kPoints>());
   // Tiles differ by at most one row, as in `gemm`.
@@ -157,32 +153,34 @@ void multiply(const TileBlock& block, int64_t inputs, const float* panel, int64_
   const int64_t rows = ceil_div(block.count, tiles);
   const int64_t tall = block.count - tiles * (rows - 1);
   const auto* multiplier =
-      &kMultipliers[static_cast<size_t>(2 * (rows - 1) + (columns > kWidth / 2 ? 1 : 0))];
-  const int64_t tap_stride = inputs * kWidth;
-  constexpr int64_t kWeightStride = kChunk * kWidth + kSpare;
-  alignas(64) float weights[X::kPoints * kWeightStride];
+      &kMultipliers[static_cast<size_t>(2 * (rows - 1) + (panel.columns > kWidth / 2 ? 1 : 0))];
+  // With a single tile, transforming the weights is half the work, and a shorter step keeps it in L1.
+  const int64_t step = tiles == 1 ? kChunk / 2 : kChunk;
+  const int64_t weight_stride = step * kWidth + kSpare;
+  const int64_t point_stride = block.count * kChunk + kSpare;
+  alignas(64) float weights[X::kPoints * (kChunk * kWidth + kSpare)];
 
-  const float* points = block.points;
-  for (int64_t first = 0; first < inputs; first += kChunk) {
-    const int64_t depth = std::min(kChunk, inputs - first);
-    const float* taps = panel + first * kWidth;
-    const float* next_taps = first + kChunk < inputs ? taps + kChunk * kWidth : next;
+  for (int64_t first = 0; first < inputs; first += step) {
+    const int64_t depth = std::min(step, inputs - first);
+    const float* taps = panel.data + first * kWidth;
+    const float* next_taps = first + step < inputs ? taps + step * kWidth : panel.next;
+    const float* points =
+        block.points + first / kChunk * Y::kPoints * X::kPoints * point_stride + first % kChunk;
     float* out = sums;
     for (int y = 0, point = 0; y < Y::kPoints; ++y) {
-      kWeightRows[y](taps, tap_stride, depth * kWidth, weights);
+      kWeightRows[y](taps, panel.tap_stride, depth * kWidth, weights, weight_stride);
       for (int x = 0; x < X::kPoints; ++x, ++point) {
         const int tap = point / kUnroll;
-        const float* ahead = tap < Y::kTaps * X::kTaps ? next_taps + tap * tap_stride +
-                                                             point % kUnroll * (kChunk / kUnroll * kWidth)
-                                                       : out;
-        const float* own = weights + x * kWeightStride;
+        const int64_t quarter = point % kUnroll * (step / kUnroll * kWidth);
+        const float* ahead = tap < Y::kTaps * X::kTaps ? next_taps + tap * panel.tap_stride + quarter : out;
+        const float* own = weights + x * weight_stride;
         multiplier[0](points, own, depth, tall, first > 0, out, ahead);
         if (tall < tiles) {
           float* rest = out + tall * rows * kWidth;
           multiplier[-2](points + tall * rows * kChunk, own, depth, tiles - tall, first > 0, rest,
                          rest + rows * kWidth);
         }
-        points += block.count * kChunk + kSpare;
+        points += point_stride;
         out += block.count * kWidth + kSpare;
       }
     }
@@ -283,15 +281,9 @@ int64_t transform_output(const TiledImage& image, const float* sums, const TileB
 
 template <class Y, class X>
 constexpr WinogradScheme scheme(const char* name) {
-  return {name,
-          {Y::kTaps, X::kTaps},
-          {Y::kOutputs, X::kOutputs},
-          1,
-          Y::kPoints * X::kPoints,
-          kChunk,
-          transform_input<Y, X>,
-          multiply<Y, X>,
-          transform_output<Y, X>};
+  return {
+      name,   {Y::kTaps, X::kTaps},      {Y::kOutputs, X::kOutputs}, X::kStride,     Y::kPoints * X::kPoints,
+      kChunk, Y::kPairs + X::kPairs > 4, transform_input<Y, X>,      multiply<Y, X>, transform_output<Y, X>};
 }
 
 std::span<const WinogradScheme> list_schemes() {
@@ -299,6 +291,10 @@ std::span<const WinogradScheme> list_schemes() {
       scheme<Transform<2, 3>, Transform<2, 3>>("winograd 2x2"),
       scheme<Transform<4, 3>, Transform<4, 3>>("winograd 4x4"),
       scheme<Transform<6, 3>, Transform<6, 3>>("winograd 6x6"),
+      scheme<EveryOther<5>, EveryOther<5>>("winograd 5x5, stride 2"),
+      scheme<Transform<1, 1>, Transform<6, 3>>("winograd 6"),
+      scheme<Transform<1, 1>, Transform<4, 5>>("winograd 4"),
+      scheme<Transform<1, 1>, Transform<2, 7>>("winograd 2"),
   };
   return kSchemes;
 }

@@ -29,7 +29,8 @@ struct TiledAxis {
     return axis.output / span * axis.dilation + std::min(axis.output % span, axis.dilation);
   }
   int64_t first_output(int64_t tile) const {
-    return axis.dilation == 1 ? tile * tile_size : tile / axis.dilation * tile_size * axis.dilation + tile % axis.dilation;
+    return axis.dilation == 1 ? tile * tile_size
+                              : tile / axis.dilation * tile_size * axis.dilation + tile % axis.dilation;
   }
 };
 
@@ -57,6 +58,14 @@ struct TileBlock {
   float* points = nullptr;
 };
 
+/// One panel of a direct convolution's weights, as [tap, channel, column].
+struct WeightPanel {
+  const float* data;
+  int64_t tap_stride;
+  int64_t columns;    ///< Those that are wanted.
+  const float* next;  ///< The panel to prefetch.
+};
+
 /// The loops of one scheme, for the instruction set in use.
 struct WinogradScheme {
   const char* name;
@@ -65,16 +74,16 @@ struct WinogradScheme {
   int64_t stride;
   int64_t points;
   int64_t chunk;  ///< The channels that are multiplied at once.
+  bool coarse;    ///< It rounds some three times worse than a direct sum, where the others come close to one.
 
   /// Fills in some of the block's tiles, counted from its first.
-  void (*transform_input)(const TiledImage& image, const float* input, const TileBlock& block, Interval tiles);
-  /// For the first `columns` of one panel. `next` is the panel to prefetch.
-  void (*multiply)(const TileBlock& block, int64_t inputs, const float* panel, int64_t columns, const float* next,
-                   float* sums);
+  void (*transform_input)(const TiledImage& image, const float* input, const TileBlock& block,
+                          Interval tiles);
+  void (*multiply)(const TileBlock& block, int64_t inputs, const WeightPanel& panel, float* sums);
   /// `out` and `finish` are at the first pixel and the panel's first column. It returns the first tile from
   /// `tile` on whose outputs are not all finite, having made those before it, or else `block.count`.
-  int64_t (*transform_output)(const TiledImage& image, const float* sums, const TileBlock& block, int64_t tile,
-                              int64_t columns, float* out, const Finish& finish);
+  int64_t (*transform_output)(const TiledImage& image, const float* sums, const TileBlock& block,
+                              int64_t tile, int64_t columns, float* out, const Finish& finish);
 
   // The floats that a block takes. Each point has a spare cache line, lest all fall into one cache set.
   static constexpr int64_t kSpare = 16;

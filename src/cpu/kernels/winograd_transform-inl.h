@@ -19,10 +19,10 @@ namespace sardonyx::cpu::HWY_NAMESPACE::tile {
 template <int kPairs>
 struct Interpolation {
   float power[kPairs][2 * kPairs + 1] = {};  ///< Of each pair's a.
-  float others[kPairs][kPairs] = {};         ///< The product of x^2 - b^2 over the other pairs, by powers of x^2.
-  float norm[kPairs] = {};                   ///< Makes x (x + a) times that equal to one at a.
-  float all[kPairs + 1] = {};                ///< The product over all pairs.
-  float at_zero[kPairs + 1] = {};            ///< The same, scaled to be one at zero.
+  float others[kPairs][kPairs] = {};  ///< The product of x^2 - b^2 over the other pairs, by powers of x^2.
+  float norm[kPairs] = {};            ///< Makes x (x + a) times that equal to one at a.
+  float all[kPairs + 1] = {};         ///< The product over all pairs.
+  float at_zero[kPairs + 1] = {};     ///< The same, scaled to be one at zero.
 
   constexpr Interpolation() {
     constexpr double kPoints[3][3] = {{1}, {0.625, 1.5}, {1, 2, 0.5}};
@@ -46,13 +46,16 @@ struct Interpolation {
       }
       for (int i = 0; i < kPairs; ++i) others[skipped][i] = static_cast<float>(product[i]);
       norm[skipped] = static_cast<float>(1 / (2 * a * a * value));
-      for (int i = 0; i <= 2 * kPairs; ++i) power[skipped][i] = i == 0 ? 1 : power[skipped][i - 1] * static_cast<float>(a);
+      for (int i = 0; i <= 2 * kPairs; ++i)
+        power[skipped][i] = i == 0 ? 1 : power[skipped][i - 1] * static_cast<float>(a);
     }
   }
 };
 
 // Every factor is a constant once the loops are unrolled, so these branches cost nothing.
-HWY_INLINE Vector times(float factor, Vector x) { return factor == 1 ? x : hn::Mul(hn::Set(Floats(), factor), x); }
+HWY_INLINE Vector times(float factor, Vector x) {
+  return factor == 1 ? x : hn::Mul(hn::Set(Floats(), factor), x);
+}
 HWY_INLINE Vector plus(Vector sum, float factor, Vector x) {
   if (factor == 1) return hn::Add(sum, x);
   return factor == -1 ? hn::Sub(sum, x) : hn::MulAdd(hn::Set(Floats(), factor), x, sum);
@@ -67,6 +70,7 @@ struct Transform {
   static constexpr int kTaps = kTapCount;
   static constexpr int kPoints = kOutputs + kTaps - 1;
   static constexpr int kInputs = kPoints;
+  static constexpr int kStride = 1;
   static constexpr int kPairs = (kPoints - 2) / 2;
   static constexpr Interpolation<kPairs> kTable{};
 
@@ -118,6 +122,38 @@ struct Transform {
   }
 };
 
+/// Three taps with a stride of 2. The outer two meet the even inputs, as a filter of two taps and stride 1,
+/// and the middle one multiplies the odd inputs as they are.
+template <int kOutputCount>
+struct EveryOther {
+  using Outer = Transform<kOutputCount, 2>;
+  static constexpr int kOutputs = kOutputCount;
+  static constexpr int kTaps = 3;
+  static constexpr int kPoints = Outer::kPoints + kOutputs;
+  static constexpr int kInputs = kPoints;
+  static constexpr int kStride = 2;
+  static constexpr int kPairs = Outer::kPairs;
+
+  static HWY_INLINE void weights(const Vector* taps, Vector* points) {
+    const Vector outer[] = {taps[0], taps[2]};
+    Outer::weights(outer, points);
+    SARDONYX_UNROLLED for (int i = 0; i < kOutputs; ++i) points[Outer::kPoints + i] = taps[1];
+  }
+
+  static HWY_INLINE void input(const Vector* inputs, Vector* points) {
+    Vector even[Outer::kInputs];
+    SARDONYX_UNROLLED for (int i = 0; i < Outer::kInputs; ++i) even[i] = inputs[2 * i];
+    Outer::input(even, points);
+    SARDONYX_UNROLLED for (int i = 0; i < kOutputs; ++i) points[Outer::kPoints + i] = inputs[2 * i + 1];
+  }
+
+  static HWY_INLINE void output(const Vector* points, Vector* outputs) {
+    Outer::output(points, outputs);
+    SARDONYX_UNROLLED for (int i = 0; i < kOutputs; ++i) outputs[i] =
+        hn::Add(outputs[i], points[Outer::kPoints + i]);
+  }
+};
+
 /// The axis of a one-dimensional convolution that is not there.
 template <>
 struct Transform<1, 1> {
@@ -125,6 +161,7 @@ struct Transform<1, 1> {
   static constexpr int kTaps = 1;
   static constexpr int kPoints = 1;
   static constexpr int kInputs = 1;
+  static constexpr int kPairs = 0;
   static HWY_INLINE void weights(const Vector* taps, Vector* points) { *points = *taps; }
   static HWY_INLINE void input(const Vector* inputs, Vector* points) { *points = *inputs; }
   static HWY_INLINE void output(const Vector* points, Vector* outputs) { *outputs = *points; }

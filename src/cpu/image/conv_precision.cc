@@ -5,12 +5,16 @@
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/gradients/slope.h"
+#include "ops/matmul.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
 #include "ops/resize.h"
 
 namespace sardonyx::cpu {
 namespace {
+
+// A coarse first few layers triple the error of a ResNet-50, to 7e-5, but leave a VGG-16's at 4e-6.
+constexpr int kMostLayersAfterCoarse = 16;
 
 bool is_zero(const Var* var) {
   return var->constant != nullptr && var->constant->size() == 1 &&
@@ -50,21 +54,34 @@ bool keeps_exact(const Node& node) {
 
 }  // namespace
 
-void mark_exact_convs(Graph& graph) {
+void choose_conv_precision(Graph& graph) {
+  struct Downstream {
+    bool jumps = false;
+    int layers = 0;  // on the longest path to an output
+  };
+  std::vector<Downstream> of_var(graph.var_count());
   std::vector<Node*> nodes = graph.nodes();
   std::ranges::reverse(nodes);
-  std::vector<bool> watched(graph.var_count());
   for (Node* node : nodes) {
-    if (node->outputs().empty()) continue;
-    const bool is_watched = watched[node->output()->id()];
-    if (is_watched && node->op.is<Conv>()) {
+    Downstream after;
+    for (const Var* output : node->outputs()) {
+      after.jumps |= of_var[output->id()].jumps;
+      after.layers = std::max(after.layers, of_var[output->id()].layers);
+    }
+    if (node->op.is<Conv>()) {
       Conv conv = node->op.attrs<Conv>();
-      conv.exact = true;
+      if (after.layers <= kMostLayersAfterCoarse) conv.precision = Conv::Precision::kCoarse;
+      if (after.jumps) conv.precision = Conv::Precision::kExact;
       node->op = std::move(conv);
-    } else if (jumps(*node) || (is_watched && keeps_exact(*node))) {
-      for (const Var* input : node->inputs()) {
-        if (input != nullptr && is_float(input->type.dtype)) watched[input->id()] = true;
-      }
+    }
+    const bool passes_jump =
+        !node->outputs().empty() && (jumps(*node) || (after.jumps && keeps_exact(*node)));
+    for (const Var* input : node->inputs()) {
+      if (input == nullptr) continue;
+      Downstream& own = of_var[input->id()];
+      own.jumps |= passes_jump && is_float(input->type.dtype);
+      own.layers =
+          std::max(own.layers, after.layers + (node->op.is<Conv>() || node->op.is<MatMul>() ? 1 : 0));
     }
   }
 }
