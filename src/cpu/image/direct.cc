@@ -1,6 +1,7 @@
 #include "cpu/image/direct.h"
 
 #include "cpu/kernels/sparse_gemm.h"
+#include "cpu/kernels/thin_gemm.h"
 
 namespace sardonyx::cpu {
 namespace {
@@ -12,7 +13,7 @@ constexpr int64_t kMostSegments = 64;
 // From this many channels on, a pixel is worth a pointer.
 constexpr int64_t kWidePixel = 8;
 
-static_assert(kMostDepth <= kZeroCount);
+static_assert(kMostDepth <= kZeroCount && kMostDepth <= kThinDepth);
 
 /// The size of the fewest equal steps, of at most `most`, that cover `count`.
 int64_t even_step(int64_t count, int64_t most, int64_t multiple = 1) {
@@ -35,7 +36,7 @@ bool Direct::fits_patches(const Axis& x, int64_t channels) {
 }
 
 Direct::Direct(Binding& binding, const Geometry& largest, const FilterLayout& layout)
-    : inputs_(layout.inputs), spare_rows_(layout.spare_rows) {
+    : inputs_(layout.inputs), spare_rows_(layout.spare_rows), is_thin_(layout.outputs <= kThinColumns) {
   if (layout.kind == FilterLayout::Kind::kPlanarPanels) {
     rows_ = Rows::kPlanarPatches;
   } else if (largest.is_pointwise()) {
@@ -76,12 +77,13 @@ void Direct::multiply(const Call& call, int worker, const Job& job, Interval pix
     product.segments = segments;
     product.depth = length;
     product.b.data = job.weights.data + done * job.weights.row_stride;
-    product.accumulate = done > 0;
+    product.accumulate = done > 0 || job.accumulate;
     done += segments * length;
     if (spare_rows_ > 0 && done % (inputs_ + spare_rows_) == inputs_) done += spare_rows_;
     if (done == depth) product.finish = job.finish.from(row, 0);
     product.next_b = done < depth ? job.weights.data + done * job.weights.row_stride
                                   : job.weights.from(0, round_up(job.columns, job.weights.row_stride)).data;
+    if (is_thin_) return thin_gemm(product);
     job.finite_weights ? gemm_skipping_zeros(product) : gemm(product);
   };
   if (depth == 0) {

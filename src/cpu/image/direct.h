@@ -28,6 +28,7 @@ class Direct {
     Finish finish;
     int64_t out_stride;
     bool finite_weights;
+    bool accumulate = false;  ///< The sums start from what `out` holds.
   };
 
   /// Whether a window can be read as patches, by its last axis.
@@ -50,6 +51,7 @@ class Direct {
   Rows rows_ = Rows::kSegments;
   int64_t inputs_;
   int64_t spare_rows_;
+  bool is_thin_;
 
   WorkerArray<SourceLine> sources_;
   WorkerArray<const float*> table_;

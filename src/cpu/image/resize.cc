@@ -37,6 +37,7 @@ class Resizer {
     if (copies_) {
       for (const Sample& sample : x_.samples) positions_.push_back(sample.first);
     }
+    if (!copies_ && dtype_ == DType::kFloat32 && width == 1) lay_out_pairs();
     if (crops_ && dtype_ != DType::kString) store_double(dtype_, fill_, 0, b.attrs<Resize>().extrapolation);
   }
 
@@ -59,6 +60,30 @@ class Resizer {
 
  private:
   int64_t pixel_bytes() const { return width_ * element_bytes_; }
+
+  void lay_out_pairs() {
+    if (x_.input > INT32_MAX || std::ranges::max(x_.samples, {}, &Sample::count).count > 2) return;
+    for (int64_t tap = 0; tap < 2; ++tap) {
+      for (const Sample& sample : x_.samples) {
+        // A single tap counts half twice, since a weight of zero would turn an infinity into NaN.
+        const double weight =
+            sample.count == 2 ? x_.weight(sample, tap) : (sample.count == 1 ? x_.weight(sample, 0) / 2 : 0);
+        pair_places_.push_back(static_cast<int32_t>(sample.first + (sample.count == 2 ? tap : 0)));
+        pair_weights_.push_back(static_cast<float>(weight));
+      }
+    }
+  }
+
+  void interpolate(const void* line, Interval outputs, std::byte* out) const {
+    if (pair_places_.empty())
+      return resample(dtype_, line, std::span(x_.samples).subspan(outputs.first, outputs.size()),
+                      x_.weights.data(), width_, out);
+    const int32_t* places = pair_places_.data() + outputs.first;
+    const float* weights = pair_weights_.data() + outputs.first;
+    resample_pairs(static_cast<const float*>(line),
+                   {{places, places + x_.output}, {weights, weights + x_.output}}, outputs.size(),
+                   reinterpret_cast<float*>(out));
+  }
 
   /// Lists the input lines and their weights, and returns how many there are.
   int64_t find_sources(const std::byte* input, int64_t line, const void** sources, double* weights) const {
@@ -96,7 +121,7 @@ class Resizer {
       std::memcpy(out, out - x_.output * pixel_bytes(), static_cast<size_t>(x_.output * pixel_bytes()));
       return only;
     }
-    const auto samples = std::span(x_.samples).subspan(outputs.first, outputs.size());
+
     if (copies_) {
       gather_elements(static_cast<const std::byte*>(only), positions_.data() + outputs.first, outputs.size(),
                       pixel_bytes(), out);
@@ -109,11 +134,10 @@ class Resizer {
                .width = x_.input * width_,
                .out = blended_(call, worker)});
       }
-      resample(dtype_, only != nullptr ? only : blended_(call, worker), samples, x_.weights.data(), width_,
-               out);
+      interpolate(only != nullptr ? only : blended_(call, worker), outputs, out);
     }
     for (int64_t i = 0; crops_ && i < outputs.size(); ++i) {
-      if (samples[i].count == 0) fill(out + i * pixel_bytes(), 1);
+      if (x_.samples[outputs.first + i].count == 0) fill(out + i * pixel_bytes(), 1);
     }
     return only;
   }
@@ -132,6 +156,8 @@ class Resizer {
   ResizedAxis x_;
   std::vector<ResizedAxis> outer_;
   std::vector<int64_t> positions_;
+  std::vector<int32_t> pair_places_;
+  std::vector<float> pair_weights_;
   alignas(16) std::byte fill_[16] = {};
   WorkerArray<const void*> sources_;
   WorkerArray<double> weights_;

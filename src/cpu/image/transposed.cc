@@ -75,6 +75,8 @@ class Transposed {
   }
 
  private:
+  static constexpr int64_t kLongLine = 48;
+
   static int64_t phases_on(const Axis& axis) { return std::min(axis.stride, axis.output); }
 
   bool is_depthwise() const { return filter_.layout().kind == FilterLayout::Kind::kLanes; }
@@ -157,31 +159,41 @@ class Transposed {
     if (is_depthwise()) return run_depthwise(call, worker, phase, pixels, finish);
     const FilterLayout& layout = filter_.layout();
     const int64_t column = group * layout.outputs + block.column;
+    const Panels weights =
+        layout.panels(filter_.data(call), group).from(phase.first_tap * layout.inputs, block.column);
+    const auto multiply = [&](Interval some, float* out, int64_t out_stride) {
+      direct_(call, worker,
+              {.geometry = phase.geometry,
+               .input = whole_.whole(call.in(0)),
+               .pixels = some,
+               .group = group,
+               .columns = block.columns,
+               .weights = weights,
+               .out = out,
+               .finish = finish.from(0, column),
+               .out_stride = out_stride,
+               .finite_weights = filter_.is_known_finite()});
+    };
+    const int64_t stride = std::min(whole_.x().stride, whole_.x().output);
+    const auto target = [&](int64_t line, int64_t output) {
+      return epilogue_.sums(call) + (line_start(phase, line) + output * stride) * columns_ + column;
+    };
+    // A phase's pixels lie evenly spaced only within a line. Short lines are made together, and then moved.
+    if (phase.geometry.x().output >= kLongLine) {
+      return phase.geometry.for_each_line(pixels, [&](int64_t line, Interval outputs, int64_t done) {
+        multiply({pixels.first + done, pixels.first + done + outputs.size()}, target(line, outputs.first),
+                 stride * columns_);
+      });
+    }
+    multiply(pixels, block_(call, worker), block.columns);
     constexpr int64_t kFloat = sizeof(float);
-    direct_(call, worker,
-            {.geometry = phase.geometry,
-             .input = whole_.whole(call.in(0)),
-             .pixels = pixels,
-             .group = group,
-             .columns = block.columns,
-             .weights =
-                 layout.panels(filter_.data(call), group).from(phase.first_tap * layout.inputs, block.column),
-             .out = block_(call, worker),
-             .finish = finish.from(0, column),
-             .out_stride = block.columns,
-             .finite_weights = filter_.is_known_finite()});
-
-    const int64_t stride = whole_.x().stride;
     CopyBlock copy{.width = block.columns * kFloat,
-                   .columns = {pixels.size(), block.columns * kFloat,
-                               std::min(stride, whole_.x().output) * columns_ * kFloat}};
+                   .columns = {pixels.size(), block.columns * kFloat, stride * columns_ * kFloat}};
     const BlockCopier copier = block_copier(copy);
     phase.geometry.for_each_line(pixels, [&](int64_t line, Interval outputs, int64_t done) {
-      float* to =
-          epilogue_.sums(call) + (line_start(phase, line) + outputs.first * stride) * columns_ + column;
       copy.columns.size = outputs.size();
       copier(copy, reinterpret_cast<const std::byte*>(block_(call, worker) + done * block.columns),
-             reinterpret_cast<std::byte*>(to));
+             reinterpret_cast<std::byte*>(target(line, outputs.first)));
     });
   }
 

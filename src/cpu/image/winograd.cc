@@ -1,5 +1,7 @@
 #include "cpu/image/winograd.h"
 
+#include <utility>
+
 #include "cpu/image/knob.h"
 #include "cpu/kernels/denormals.h"
 
@@ -13,7 +15,7 @@ const int64_t kFewestTiles = knob("W_FEW", 48);
 const int64_t kForced = knob("W_FORCE", -1);
 
 int64_t most_tiles(const WinogradScheme& scheme) {
-  return std::max(kSumFloats / (scheme.points * panel_width()), 4 * kTileRows);
+  return std::clamp(kSumFloats / (scheme.points * panel_width()), 4 * kTileRows, 16 * kTileRows);
 }
 
 /// In vector multiply-adds, of which a core does two in a cycle. The factors are measured.
@@ -82,55 +84,35 @@ Winograd::Winograd(Binding& b, const WinogradScheme& scheme, const TiledImage& i
       panels_(ceil_div(image.outputs, panel_width())),
       blocks_(ceil_div(tiles, most_tiles(scheme))) {
   const int64_t threads = b.threads();
-  shares_blocks_ =
-      tiles < round_up(blocks_, threads) * std::min(kFewestTiles, most_tiles(scheme) / 2) && threads > 1;
-  if (shares_blocks_) {
-    blocks_ = std::max(blocks_, std::min(ceil_div(threads, panels_), ceil_div(tiles, kTileRows)));
-  } else {
+  if (tiles >= round_up(blocks_, threads) * std::min(kFewestTiles, most_tiles(scheme) / 2)) {
     blocks_ = round_up(blocks_, threads);
+  } else {
+    blocks_ = std::max(blocks_, std::min(ceil_div(threads, panels_), ceil_div(tiles, kTileRows)));
   }
   const int64_t most = ceil_div(tiles, blocks_);
-  block_floats_ = scheme.points_size(most, image.inputs);
-  const size_t bytes = static_cast<size_t>(block_floats_) * sizeof(float);
-  points_ = shares_blocks_ ? b.scratch(bytes * static_cast<size_t>(blocks_)) : b.worker_scratch(bytes);
+  held_block_ = {b, 1};
+  points_ = {b, scheme.points_size(most, image.inputs)};
   sums_ = {b, scheme.sums_size(most)};
 }
 
-TileBlock Winograd::block_at(int64_t index, float* points) const {
-  const Interval tiles = share_of(tiles_, 1, index, blocks_);
-  return {tiles.first, tiles.size(), points};
-}
-
+// Threads that share a block each transform it for themselves. That is a few per cent of their work, and less
+// than fetching it from another core's cache would cost.
 void Winograd::run(const Call& call, const float* weights, float* out, const Finish& finish,
                    Fallback directly) const {
   const Operands operands{call, weights, out, finish, directly};
-  const auto transform = [&](const TileBlock& block, Interval tiles) {
-    const FlushDenormals flush;
-    scheme_->transform_input(image_, call.in<float>(0), block, tiles);
-  };
-  if (!shares_blocks_) {
-    call.team.for_each(blocks_, [&](int64_t index, int worker) {
-      const TileBlock block = block_at(index, call.worker_scratch<float>(worker, points_));
-      transform(block, {0, block.count});
-      for (int64_t panel = 0; panel < panels_; ++panel) run_panel(operands, worker, block, panel);
-    });
-    return;
-  }
-  const auto shared = [&](int64_t index) {
-    return block_at(index, call.scratch<float>(points_) + index * block_floats_);
-  };
-  const int64_t parts = std::min(ceil_div(int64_t{2} * call.team.size(), blocks_), tiles_ / blocks_);
-  call.team.for_each(blocks_ * parts, [&](int64_t task, int /*worker*/) {
-    const TileBlock block = shared(task / parts);
-    transform(block, share_of(block.count, 1, task % parts, parts));
-  });
+  for (int worker = 0; worker < call.team.size(); ++worker) *held_block_(call, worker) = -1;
   call.team.for_each(blocks_ * panels_, [&](int64_t task, int worker) {
-    run_panel(operands, worker, shared(task / panels_), task % panels_);
+    const FlushDenormals flush;
+    const int64_t index = task / panels_;
+    const Interval tiles = share_of(tiles_, 1, index, blocks_);
+    const TileBlock block{tiles.first, tiles.size(), points_(call, worker)};
+    if (std::exchange(*held_block_(call, worker), index) != index)
+      scheme_->transform_input(image_, call.in<float>(0), block);
+    run_panel(operands, worker, block, task % panels_);
   });
 }
 
 void Winograd::run_panel(const Operands& operands, int worker, const TileBlock& block, int64_t panel) const {
-  const FlushDenormals flush;
   const int64_t width = panel_width();
   const Interval columns{panel * width, std::min((panel + 1) * width, image_.outputs)};
   const int64_t panel_size = scheme_->taps[0] * scheme_->taps[1] * tap_stride_;
@@ -148,15 +130,14 @@ void Winograd::run_panel(const Operands& operands, int worker, const TileBlock& 
 }
 
 void Winograd::redo_tile(int64_t tile, Interval columns, int worker, Fallback directly) const {
-  const auto [image, top, left] = image_.origin(tile);
-  const Axis& down = image_.y.axis;
+  const TileCursor at(image_, tile);
   const Axis& across = image_.x.axis;
-  const int64_t bottom = std::min(top + image_.y.tile_size * down.dilation, down.output);
-  const int64_t right = std::min(left + image_.x.tile_size * across.dilation, across.output);
-  const int64_t run = across.dilation == 1 ? right - left : 1;
-  for (int64_t y = top; y < bottom; y += down.dilation) {
-    for (int64_t x = left; x < right; x += run * across.dilation)
-      directly({(image * down.output + y) * across.output + x, run, columns.first, columns.size()}, worker);
+  const int64_t width = at.x.count(image_.x);
+  const int64_t run = across.dilation == 1 ? width : 1;
+  for (int64_t y = 0; y < at.y.count(image_.y); ++y) {
+    const int64_t line = at.first_pixel(image_) + y * image_.y.axis.dilation * across.output;
+    for (int64_t x = 0; x < width; x += run)
+      directly({line + x * across.dilation, run, columns.first, columns.size()}, worker);
   }
 }
 

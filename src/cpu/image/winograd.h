@@ -28,7 +28,7 @@ class Winograd {
 
   Winograd(Binding& binding, const WinogradScheme& scheme, const TiledImage& image, int64_t tiles,
            int64_t tap_rows);
-  TileBlock block_at(int64_t index, float* points) const;
+
   void run_panel(const Operands& operands, int worker, const TileBlock& block, int64_t panel) const;
   void redo_tile(int64_t tile, Interval columns, int worker, Fallback directly) const;
 
@@ -38,9 +38,8 @@ class Winograd {
   int64_t tap_stride_;
   int64_t panels_;
   int64_t blocks_;
-  int64_t block_floats_;
-  bool shares_blocks_;  // or else each block is one task
-  size_t points_;
+  WorkerArray<int64_t> held_block_;  // the one that `points_` has
+  WorkerArray<float> points_;
   WorkerArray<float> sums_;
 };
 

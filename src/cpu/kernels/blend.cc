@@ -26,13 +26,14 @@ HWY_INLINE V larger(D d, V a, V b) {
 
 /// kVectors vectors at `place` in each of `count` sources, of which there is at least one.
 template <Kind kKind, int kVectors, class D, class Source, class T>
-HWY_INLINE void blend_vectors(D d, Source source, int64_t count, const double* weights, T divisor, int64_t place,
-                              T* out) {
+HWY_INLINE void blend_vectors(D d, Source source, int64_t count, const double* weights, T divisor,
+                              int64_t place, T* out) {
   constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(d));
   hn::Vec<D> sums[kVectors];
   _Pragma("GCC unroll 4") for (int v = 0; v < kVectors; ++v) {
     sums[v] = hn::LoadU(d, source(0) + place + v * kLanes);
-    if constexpr (kKind == Kind::kWeighted) sums[v] = hn::Mul(sums[v], hn::Set(d, static_cast<T>(weights[0])));
+    if constexpr (kKind == Kind::kWeighted)
+      sums[v] = hn::Mul(sums[v], hn::Set(d, static_cast<T>(weights[0])));
   }
   _Pragma("GCC unroll 1") for (int64_t i = 1; i < count; ++i) {
     const T* from = source(i) + place;
@@ -54,7 +55,8 @@ HWY_INLINE void blend_vectors(D d, Source source, int64_t count, const double* w
 
 /// The last vector overlaps the one before it.
 template <Kind kKind, class Source, class T>
-HWY_INLINE void blend_run(Source source, int64_t count, const double* weights, T divisor, int64_t width, T* out) {
+HWY_INLINE void blend_run(Source source, int64_t count, const double* weights, T divisor, int64_t width,
+                          T* out) {
   const hn::ScalableTag<T> d;
   constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(d));
   int64_t place = 0;
@@ -108,17 +110,34 @@ void blend_any(const Blend& job) {
 }
 
 template <class T>
-void resample_line(const T* line, std::span<const Sample> samples, const double* weights, int64_t width, T* out) {
+void resample_line(const T* line, std::span<const Sample> samples, const double* weights, int64_t width,
+                   T* out) {
   for (const Sample& sample : samples) {
     const T* first = line + sample.first * width;
     const double* own = weights + sample.weights;
-    if (width == 1 && sample.count == 2) {
-      *out = static_cast<T>(first[0] * own[0] + first[1] * own[1]);
-    } else if (sample.count > 0) {
-      blend_run<Kind::kWeighted>([&](int64_t i) { return first + i * width; }, sample.count, own, T{1}, width, out);
+    if (sample.count > 0) {
+      blend_run<Kind::kWeighted>([&](int64_t i) { return first + i * width; }, sample.count, own, T{1}, width,
+                                 out);
     }
     out += width;
   }
+}
+
+template <class D>
+HWY_INLINE void blend_pairs(D d, const float* line, const SamplePairs& samples, int64_t at, float* out) {
+  const auto tap = [&](int i) HWY_ATTR {
+    return hn::GatherIndex(d, line, hn::LoadU(hn::RebindToSigned<D>(), samples.places[i] + at));
+  };
+  const auto first = hn::Mul(tap(0), hn::LoadU(d, samples.weights[0] + at));
+  hn::StoreU(hn::MulAdd(tap(1), hn::LoadU(d, samples.weights[1] + at), first), d, out + at);
+}
+
+void resample_floats(const float* line, const SamplePairs& samples, int64_t count, float* out) {
+  const hn::ScalableTag<float> d;
+  constexpr auto kLanes = static_cast<int64_t>(hn::MaxLanes(d));
+  int64_t at = 0;
+  for (; at + kLanes <= count; at += kLanes) blend_pairs(d, line, samples, at, out);
+  for (; at < count; ++at) blend_pairs(hn::CappedTag<float, 1>(), line, samples, at, out);
 }
 
 void resample_any(DType dtype, const void* line, std::span<const Sample> samples, const double* weights,
@@ -139,11 +158,16 @@ namespace sardonyx::cpu {
 
 HWY_EXPORT(blend_any);
 HWY_EXPORT(resample_any);
+HWY_EXPORT(resample_floats);
 
 void blend(const Blend& job) { HWY_DYNAMIC_DISPATCH(blend_any)(job); }
 
-void resample(DType dtype, const void* line, std::span<const Sample> samples, const double* weights, int64_t width,
-              void* out) {
+void resample_pairs(const float* line, const SamplePairs& samples, int64_t count, float* out) {
+  HWY_DYNAMIC_DISPATCH(resample_floats)(line, samples, count, out);
+}
+
+void resample(DType dtype, const void* line, std::span<const Sample> samples, const double* weights,
+              int64_t width, void* out) {
   HWY_DYNAMIC_DISPATCH(resample_any)(dtype, line, samples, weights, width, out);
 }
 

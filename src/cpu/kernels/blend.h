@@ -19,7 +19,7 @@ struct Blend {
   };
 
   Kind kind = Kind::kMax;
-  DType dtype = DType::kFloat32;  ///< Float or double or, for kMax, a byte.
+  DType dtype = DType::kFloat32;         ///< Float or double or, for kMax, a byte.
   std::span<const void* const> sources;  ///< With none, the maximum is the lowest value.
   const double* weights = nullptr;
   double divisor = 1;
@@ -38,8 +38,16 @@ struct Sample {
   int64_t weights = 0;  ///< Where its own start, in the axis's list.
 };
 
+/// Samples of at most two taps, for pixels of one float, laid out for vectors.
+struct SamplePairs {
+  const int32_t* places[2];
+  const float* weights[2];
+};
+
+void resample_pairs(const float* line, const SamplePairs& samples, int64_t count, float* out);
+
 /// Makes one pixel of `width` floats or doubles for each sample.
-void resample(DType dtype, const void* line, std::span<const Sample> samples, const double* weights, int64_t width,
-              void* out);
+void resample(DType dtype, const void* line, std::span<const Sample> samples, const double* weights,
+              int64_t width, void* out);
 
 }  // namespace sardonyx::cpu

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "cpu/image/knob.h"
 #include "cpu/kernels/denormals.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -26,7 +25,7 @@ constexpr int64_t kMostMasks = 2048;
 constexpr int64_t kFewestRows = 12;
 constexpr int64_t kLineFloats = 16;
 // Measured with AVX2. Cores with more multiply-adds than loads in a cycle need more.
-const int64_t kLeastPercentZero = knob("S_ZERO", HWY_ARCH_X86 ? 36 : 60);
+constexpr int64_t kLeastPercentZero = HWY_ARCH_X86 ? 36 : 60;
 
 /// A bit for each of `count` elements that is not zero. `count` is at least a vector.
 HWY_INLINE uint64_t nonzeros(const float* a, int64_t count) {
@@ -42,10 +41,6 @@ HWY_INLINE uint64_t nonzeros(const float* a, int64_t count) {
     for (int64_t k = 0; k < count; k += kLanes) zeros |= bits_at(std::min(k, count - kLanes));
   }
   return ~zeros & (~uint64_t{0} >> (64 - count));
-}
-
-HWY_INLINE const float* row_of(const Gemm& g, int64_t row, int64_t segment) {
-  return g.a_segments != nullptr ? g.a_segments[row * g.segments + segment] : g.a + row * g.a_stride;
 }
 
 /// All the rows, by a part of one segment's depth, by one group of panels.

@@ -12,6 +12,7 @@
 
 #include <cstdint>
 
+#include "cpu/kernels/gemm.h"
 #include "cpu/kernels/vector_math-inl.h"
 
 #define SARDONYX_UNROLLED _Pragma("GCC unroll 32")
@@ -27,6 +28,10 @@ constexpr int kLanes = static_cast<int>(hn::MaxLanes(Floats()));
 // With 16 registers a tile has 6 x 2 sums, 2 vectors of B and a broadcast; with 32 it has 6 x 4 sums.
 constexpr int kPanelVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 constexpr int kWidth = kPanelVectors * kLanes;
+
+HWY_INLINE const float* row_of(const Gemm& g, int64_t row, int64_t segment) {
+  return g.a_segments != nullptr ? g.a_segments[row * g.segments + segment] : g.a + row * g.a_stride;
+}
 
 template <int kRows, int kVectors>
 HWY_INLINE void add_products(const float* const (&a)[kRows], int64_t k, const Vector (&weights)[kVectors],

@@ -47,7 +47,7 @@ HWY_INLINE void transform_pixels(const float* const* pixels, int64_t channel, fl
 }
 
 template <class Y, class X>
-void transform_input(const TiledImage& image, const float* input, const TileBlock& block, Interval tiles) {
+void transform_input(const TiledImage& image, const float* input, const TileBlock& block) {
   constexpr int kPixels = Y::kInputs * X::kInputs;
   const Axis& down = image.y.axis;
   const Axis& across = image.x.axis;
@@ -56,14 +56,14 @@ void transform_input(const TiledImage& image, const float* input, const TileBloc
   const int64_t chunk_stride = Y::kPoints * X::kPoints * point_stride;
   const float* pixels[kPixels];
   float last[kPixels][kLanes];
-  for (int64_t tile = tiles.first; tile < tiles.last; ++tile) {
-    const TiledImage::Origin origin = image.origin(block.first + tile);
+  TileCursor at(image, block.first);
+  for (int64_t tile = 0; tile < block.count; ++tile, at.advance(image)) {
     for (int i = 0; i < Y::kInputs; ++i) {
-      const int64_t y = down.start(origin.y) + i * down.dilation;
+      const int64_t y = down.start(at.y.output) + i * down.dilation;
       const int64_t width = y >= 0 && y < down.input ? across.input : 0;
-      const int64_t line = (origin.image * down.input + std::clamp<int64_t>(y, 0, down.input)) * across.input;
+      const int64_t line = (at.image * down.input + std::clamp<int64_t>(y, 0, down.input)) * across.input;
       for (int j = 0; j < X::kInputs; ++j) {
-        const int64_t x = across.start(origin.x) + j * across.dilation;
+        const int64_t x = across.start(at.x.output) + j * across.dilation;
         pixels[i * X::kInputs + j] = x >= 0 && x < width ? input + (line + x) * channels : kZeros;
       }
     }
@@ -120,8 +120,10 @@ void multiply_tiles(const float* points, const float* weights, int64_t depth, in
       SARDONYX_UNROLLED for (int64_t line = 0; line < kWidth; line += kLineFloats) {
         __builtin_prefetch(ahead + k / kUnroll * kWidth + line, 0, 2);
       }
-      __builtin_prefetch(points + kRows * kChunk + k * kRows);
-      if (kRows > 4) __builtin_prefetch(points + kRows * kChunk + k * kRows + kLineFloats);
+      // The next tile's rows, a cache line of each in four rounds.
+      const float* coming = points + (kRows + k / kUnroll % 4) * kChunk + (k & -kLineFloats);
+      __builtin_prefetch(coming);
+      if (kRows > 4) __builtin_prefetch(coming + 4 * kChunk);
       SARDONYX_UNROLLED for (int i = 0; i < kUnroll; ++i)
           add_products(a, k + i, weights + (k + i) * kWidth, 0, sums);
     }
@@ -244,13 +246,21 @@ int64_t transform_output(const TiledImage& image, const float* sums, const TileB
   const float* const residual = finish.residual;
   const Vector low = hn::Set(d, finish.low);
   const Vector high = hn::Set(d, finish.high);
-  for (; tile < block.count; ++tile) {
-    const TiledImage::Origin origin = image.origin(block.first + tile);
-    const int64_t height =
-        std::min<int64_t>(Y::kOutputs, steps_inside(origin.y, down.dilation, down.output).last);
-    const int64_t width =
-        std::min<int64_t>(X::kOutputs, steps_inside(origin.x, across.dilation, across.output).last);
-    const int64_t corner = (origin.image * down.output + origin.y) * across.output + origin.x;
+  // A panel's part of each pixel is too far from the next for the hardware to prefetch.
+  const auto prefetch = [&](const TileCursor& at) {
+    for (int64_t y = 0, line = at.first_pixel(image); y < Y::kOutputs; ++y, line += y_step) {
+      SARDONYX_UNROLLED for (int x = 0; x < X::kOutputs; ++x) {
+        __builtin_prefetch(out + (line + x * x_step) * stride, 1);
+        if (residual != nullptr) __builtin_prefetch(residual + (line + x * x_step) * residual_stride);
+      }
+    }
+  };
+  for (TileCursor next(image, block.first + tile); tile < block.count; ++tile) {
+    const int64_t height = next.y.count(image.y);
+    const int64_t width = next.x.count(image.x);
+    const int64_t corner = next.first_pixel(image);
+    next.advance(image);
+    if (tile + 1 < block.count) prefetch(next);
     for (int64_t column = 0; column < columns; column += kLanes) {
       Vector outputs[Y::kOutputs][X::kOutputs];
       const Vector total = transform_sums<Y, X>(sums + tile * kWidth + column, point_stride, outputs);

@@ -24,13 +24,9 @@ struct TiledAxis {
   Axis axis;
   int64_t tile_size = 1;
 
+  int64_t span() const { return tile_size * axis.dilation; }
   int64_t tiles() const {
-    const int64_t span = tile_size * axis.dilation;
-    return axis.output / span * axis.dilation + std::min(axis.output % span, axis.dilation);
-  }
-  int64_t first_output(int64_t tile) const {
-    return axis.dilation == 1 ? tile * tile_size
-                              : tile / axis.dilation * tile_size * axis.dilation + tile % axis.dilation;
+    return axis.output / span() * axis.dilation + std::min(axis.output % span(), axis.dilation);
   }
 };
 
@@ -40,15 +36,49 @@ struct TiledImage {
   TiledAxis x;
   int64_t inputs = 0;  ///< Channels, at most kZeroCount.
   int64_t outputs = 0;
+};
 
-  struct Origin {
-    int64_t image, y, x;
+/// Goes from tile to tile without dividing.
+struct TileCursor {
+  struct Place {
+    Place(const TiledAxis& on, int64_t tile)
+        : phase(tile % on.axis.dilation), output(tile / on.axis.dilation * on.span() + phase) {}
+    /// Returns whether it has wrapped around.
+    bool advance(const TiledAxis& on) {
+      ++output;
+      if (++phase == on.axis.dilation) {
+        output += on.span() - phase;
+        phase = 0;
+      }
+      if (output < on.axis.output) return false;
+      output = phase = 0;
+      return true;
+    }
+    /// The tile's outputs that are inside the image.
+    int64_t count(const TiledAxis& on) const {
+      return output + on.span() <= on.axis.output
+                 ? on.tile_size
+                 : steps_inside(output, on.axis.dilation, on.axis.output).last;
+    }
+
+    int64_t phase;
+    int64_t output;  ///< The tile's first.
   };
-  /// A tile's first output.
-  Origin origin(int64_t tile) const {
-    const int64_t line = tile / x.tiles();
-    return {line / y.tiles(), y.first_output(line % y.tiles()), x.first_output(tile % x.tiles())};
+
+  TileCursor(const TiledImage& on, int64_t tile)
+      : image(tile / on.x.tiles() / on.y.tiles()),
+        y(on.y, tile / on.x.tiles() % on.y.tiles()),
+        x(on.x, tile % on.x.tiles()) {}
+  void advance(const TiledImage& on) {
+    if (x.advance(on.x) && y.advance(on.y)) ++image;
   }
+  int64_t first_pixel(const TiledImage& on) const {
+    return (image * on.y.axis.output + y.output) * on.x.axis.output + x.output;
+  }
+
+  int64_t image;
+  Place y;
+  Place x;
 };
 
 /// The transformed input of a block of tiles.
@@ -76,9 +106,7 @@ struct WinogradScheme {
   int64_t chunk;  ///< The channels that are multiplied at once.
   bool coarse;    ///< It rounds some three times worse than a direct sum, where the others come close to one.
 
-  /// Fills in some of the block's tiles, counted from its first.
-  void (*transform_input)(const TiledImage& image, const float* input, const TileBlock& block,
-                          Interval tiles);
+  void (*transform_input)(const TiledImage& image, const float* input, const TileBlock& block);
   void (*multiply)(const TileBlock& block, int64_t inputs, const WeightPanel& panel, float* sums);
   /// `out` and `finish` are at the first pixel and the panel's first column. It returns the first tile from
   /// `tile` on whose outputs are not all finite, having made those before it, or else `block.count`.
