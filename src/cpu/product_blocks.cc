@@ -19,8 +19,10 @@ constexpr double kLeastWork = 96 * 1024;
 
 }  // namespace
 
-ProductBlocks::ProductBlocks(const Sizes& sizes, int threads, bool packs_b, bool copies_a) : sizes_(sizes) {
-  const auto [batch, rows, columns, depth, column_unit] = sizes;
+ProductBlocks::ProductBlocks(const Sizes& sizes, int threads, bool packs_b, bool copies_a,
+                             int64_t column_unit)
+    : sizes_(sizes) {
+  const auto [batch, rows, columns, depth] = sizes;
   // Tiles of one or two rows span several panels.
   column_unit_ = rows <= 2 ? std::max(panel_width(), 8 * vector_width()) : panel_width();
   column_unit_ = std::max(column_unit_, column_unit);
@@ -38,7 +40,8 @@ ProductBlocks::ProductBlocks(const Sizes& sizes, int threads, bool packs_b, bool
   } else if (batch * row_blocks_ * units_ < workers) {
     row_blocks_ = std::min(ceil_div(rows, kTileRows), ceil_div(workers, batch * units_));
   }
-  const int64_t widest = std::max<int64_t>(column_unit > 0 ? 4 : 1, (copies_a ? 6 : 1) * kMostColumns / column_unit_);
+  const int64_t widest =
+      std::max<int64_t>(column_unit > 0 ? 4 : 1, (copies_a ? 6 : 1) * kMostColumns / column_unit_);
   column_blocks_ = std::min(ceil_div(units_, widest), ceil_div(worthwhile, batch * row_blocks_));
   column_blocks_ = std::min(units_, round_up(column_blocks_, shares / std::gcd(shares, row_blocks_)));
   blocks_per_task_ = ceil_div(count(), worthwhile);

@@ -14,12 +14,12 @@ class ProductBlocks {
  public:
   struct Sizes {
     int64_t batch, rows, columns, depth;
-    int64_t column_unit = 0;  ///< If set, several panels, at whose multiples the columns are cut.
   };
 
   /// `packs_b`: each block packs its own part of B, which only many rows repay. `copies_a`: the same for A
-  /// and columns.
-  ProductBlocks(const Sizes& sizes, int threads, bool packs_b, bool copies_a = false);
+  /// and columns. A `column_unit` of several panels has the columns cut at its multiples.
+  ProductBlocks(const Sizes& sizes, int threads, bool packs_b, bool copies_a = false,
+                int64_t column_unit = 0);
 
   int64_t count() const { return sizes_.batch * row_blocks_ * column_blocks_; }
   int64_t product(int64_t index) const { return index / (row_blocks_ * column_blocks_); }

@@ -186,3 +186,13 @@ def test_zero_times_an_infinite_weight_is_nan():
     weights[5, 9] = np.inf
     [y] = run_node("Conv", [np.zeros((1, 64, 50), np.float32), weights], constants=[1])
     assert np.isnan(y[0]).sum(axis=1).tolist() == [50 if row == 5 else 0 for row in range(64)]
+
+
+@pytest.mark.parametrize("inputs", [40, 200, 600])
+@pytest.mark.parametrize("tail", ["y = Relu(s)", "y = Mul(s, r)"])
+def test_a_residual_may_give_its_memory(inputs, tail):
+    rng = np.random.default_rng(4)
+    body = f"a = Relu(x)\n r = Conv(a, w1)\n c = Conv(a, w2)\n s = Add(r, c)\n {tail}"
+    weights = {name: filters(rng, 83, inputs, 1) for name in ("w1", "w2")}
+    model = text_model(f"g (float[1,{inputs},50] x) => (y) {{ {body} }}", **weights)
+    check(model, {"x": normal(rng, 1, inputs, 50)}, run_onnxruntime, threads=2)

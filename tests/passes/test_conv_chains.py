@@ -22,7 +22,9 @@ def test_random_blocks(seed):
     rng = np.random.default_rng(seed)
     narrow, wide = int(rng.choice([3, 12])), int(rng.choice([5, 16, 43, 200]))
     stem = 3 if narrow == 3 else 1
-    taps, stride, dilation = (int(rng.choice(c)) for c in ([1, 3, 3, 5], [1, 1, 2, 3], [1, 1, 1, 2]))
+    taps, stride, dilation = (
+        int(rng.choice(c)) for c in ([1, 3, 3, 5], [1, 1, 2, 3], [1, 1, 1, 2])
+    )
     pools = seed % 4 == 3
     pads = rng.integers(0, taps + (not pools), 4).tolist()
     window = f"kernel_shape={[taps] * 2}, strides={[stride] * 2}, dilations={[dilation] * 2}, pads={pads}"
@@ -77,3 +79,30 @@ def test_results_that_others_read_end_a_chain(outputs, convs):
 def test_an_empty_batch():
     [y] = session(residual_block("y")).run(None, {"x": np.zeros((0, 8, 30, 30), "f")})
     assert y.shape == (0, 8, 30, 30)
+
+
+@pytest.mark.parametrize(
+    ("gates", "channels", "outputs", "fuses"),
+    [
+        ("m = GlobalAveragePool(wide)", 24, 20, True),
+        ("m = GlobalAveragePool(wide)", 600, 3, True),
+        ("m = GlobalAveragePool(wide)", 24, 80, False),
+        ("m = ReduceMean(wide, axes)", 24, 20, False),
+    ],
+)
+def test_squeeze_excite_gates_go_into_few_weights(gates, channels, outputs, fuses):
+    rng = np.random.default_rng(2)
+    model = text_model(
+        f"""g (float[n,3,h,w] x) => (y) {{
+            wide = Conv(x, w1)
+            {gates}
+            s = Sigmoid(m)
+            scaled = Mul(s, wide)
+            y = Conv(scaled, w2)
+        }}""",
+        w1=filters(rng, channels, 3, 1, 1),
+        w2=filters(rng, outputs, channels, 1, 1),
+        axes=[1],
+    )
+    assert ("gated" in session(model).describe()) == fuses
+    compare(model, rng.standard_normal((3, 3, 13, 17)).astype("f"))

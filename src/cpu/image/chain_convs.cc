@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "cpu/image/conv_chain.h"
+#include "cpu/image/direct.h"
 #include "cpu/image/passes.h"
 #include "cpu/image/stage.h"
 #include "ir/infer.h"
 #include "ops/conv.h"
+#include "ops/elementwise.h"
 #include "ops/movement.h"
 #include "ops/pool.h"
 #include "ops/reduce.h"
@@ -19,6 +21,11 @@ void infer_chain(Infer& s) {
   Type image = s.in(0);
   require(image.rank() == 4, "expected images, got {}", image);
   if (chain.planar) std::rotate(image.dims.begin() + 1, image.dims.begin() + 2, image.dims.end());
+  if (chain.gated) {
+    const Type& gates = s.in(s.input_count() - 1);
+    require(may_equal(product(gates.dims), image.dims[0] * image.dims[3]), "cannot scale {} by {}", image,
+            gates);
+  }
   std::vector<Facts> facts;
   for (size_t link = 0; link < chain.links.size(); ++link) {
     facts.assign(chain.links[link].input_count, {});
@@ -50,8 +57,10 @@ bool has_simple_epilogue(const Node& node) {
 }
 
 Role role_of(const Node* node) {
-  if (node == nullptr || node->is_return() || !(node->op.is<Conv>() || node->op.is<Pool>())) return Role::kNone;
-  if (node->outputs().size() != 1 || node->input(0)->type.dtype != DType::kFloat32 || !has_simple_epilogue(*node))
+  if (node == nullptr || node->is_return() || !(node->op.is<Conv>() || node->op.is<Pool>()))
+    return Role::kNone;
+  if (node->outputs().size() != 1 || node->input(0)->type.dtype != DType::kFloat32 ||
+      !has_simple_epilogue(*node))
     return Role::kNone;
   const auto* conv = node->op.as<Conv>();
   if (conv == nullptr) return Role::kPool;
@@ -62,7 +71,8 @@ Role role_of(const Node* node) {
   if (is_depthwise(node->op, weights)) return Role::kDepthwise;
   if (conv->groups != 1) return Role::kNone;
   const Window plain = Window::plain(2);
-  if (weights[2] * weights[3] == 1 && conv->window.strides == plain.strides && conv->window.pads == plain.pads)
+  if (weights[2] * weights[3] == 1 && conv->window.strides == plain.strides &&
+      conv->window.pads == plain.pads)
     return Role::kPointwise;
   return takes_planar(weights, conv->window, conv->groups) ? Role::kStem : Role::kNone;
 }
@@ -76,9 +86,24 @@ Node* only_reader(const Node& node) {
 Node* find_mean(const Var& image) {
   const auto use = std::ranges::find_if(image.uses(), [](const Use& candidate) {
     const auto* reduce = candidate.node->is_return() ? nullptr : candidate.node->op.as<Reduce>();
-    return reduce != nullptr && *reduce == Reduce{Reduce::Kind::kMean, {1, 2}} && candidate.node->epilogue.empty();
+    return reduce != nullptr && *reduce == Reduce{Reduce::Kind::kMean, {1, 2}} &&
+           candidate.node->epilogue.empty();
   });
   return use != image.uses().end() ? use->node : nullptr;
+}
+
+/// If `product` has one use, and is an image times a factor for each of its channels: those two.
+std::optional<std::array<Var*, 2>> find_gated_image(const Var& product) {
+  const MathOp* math = math_of(&product);
+  if (math == nullptr || math->fn != Math::kMul || product.uses().size() != 1) return {};
+  const Dims& dims = product.type.dims;
+  for (const size_t i : {0, 1}) {
+    Var* image = product.producer()->input(i);
+    Var* gates = product.producer()->input(1 - i);
+    if (dims[1] != 1 && image->type.dims == dims && gates->type.dims == Dims{dims[0], 1, 1, dims[3]})
+      return {{image, gates}};
+  }
+  return {};
 }
 
 void chain_from(Graph& graph, Node* first) {
@@ -101,18 +126,25 @@ void chain_from(Graph& graph, Node* first) {
   const auto* moved = produced_by<Transpose>(inputs[0]);
   chain.planar = head == Role::kStem && moved != nullptr && moved->permutation == Axes{0, 2, 3, 1};
   if (chain.planar) inputs[0] = inputs[0]->producer()->input(0);
+  const bool is_narrow =
+      head == Role::kPointwise && first->input(1)->constant->shape()[0] <= Direct::kMostGatedOutputs;
+  const auto gated = is_narrow ? find_gated_image(*inputs[0]) : std::nullopt;
+  chain.gated = gated.has_value();
+  if (gated) inputs[0] = gated->front();
   Var* result = members.back()->output();
   Node* mean = last == Role::kDepthwise ? find_mean(*result) : nullptr;
   chain.means = mean != nullptr;
-  if (members.size() == 1 && !chain.planar && !chain.means) return;
+  if (members.size() == 1 && !chain.planar && !chain.gated && !chain.means) return;
 
   for (const Node* member : members) {
     chain.links.push_back({*member, member->inputs().size()});
     inputs.insert(inputs.end(), member->inputs().begin() + 1, member->inputs().end());
   }
+  if (gated) inputs.push_back(gated->back());
   std::vector<Facts> outputs = {{.type = result->type}};
   if (chain.means) outputs.push_back({.type = mean->output()->type});
-  const Node* node = graph.insert(members.back(), {.op = std::move(chain), .origin = first->origin}, inputs, outputs);
+  const Node* node =
+      graph.insert(members.back(), {.op = std::move(chain), .origin = first->origin}, inputs, outputs);
   if (mean != nullptr) graph.replace(mean->output(), node->output(1));
   graph.replace(result, node->output());
 }
@@ -127,7 +159,7 @@ size_t ConvChain::input_of(size_t link, size_t index) const {
 }
 
 std::string ConvChain::describe() const {
-  std::string result = planar ? "planar " : "";
+  std::string result = planar ? "planar " : (gated ? "gated " : "");
   for (const Link& link : links) {
     result += (&link == &links.front() ? "" : " | ") + to_string(link.operation.op);
     if (!link.operation.epilogue.empty()) result += " then " + to_string(link.operation.epilogue);

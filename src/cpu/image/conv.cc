@@ -46,6 +46,18 @@ int64_t column_unit(const Geometry& geometry, const FilterLayout& layout, int th
   return layout.outputs % (has_rows ? unit : unit * threads) == 0 ? unit : 0;
 }
 
+/// Whether the epilogue is all in the Finish, and has a residual of the output's size.
+bool only_adds_residual(const Binding& b) {
+  const Chain& chain = b.operation().epilogue;
+  if (chain.input_count != 2 || chain.instructions.size() > 2 ||
+      b.in(b.own_input_count()).shape != b.bare_out().shape)
+    return false;
+  const Chain::Instruction& add = chain.instructions.front();
+  const Chain::Instruction& last = chain.instructions.back();
+  return add.op.fn == Math::kAdd && add.operands[0] + add.operands[1] == 1 && b.bare_out().dim(-1) > 1 &&
+         (&last == &add || (last.op.fn == Math::kClamp && last.operands[0] == 2));
+}
+
 /// What the two ways to convolve share.
 class ConvStage : public Stage {
  public:
@@ -81,10 +93,12 @@ class DenseStage final : public ConvStage {
       : ConvStage(b, std::move(window), std::move(filter), plan),
         direct_(b, geometry(), filter_.layout()),
         blocks_({filter_.layout().groups, geometry().output_pixels(), filter_.layout().outputs,
-                 filter_.layout().depth(), column_unit(geometry(), filter_.layout(), b.threads())}, b.threads(), false) {
+                 filter_.layout().depth()},
+                b.threads(), false, false, column_unit(geometry(), filter_.layout(), b.threads())) {
     if (precision != Conv::Precision::kExact)
       winograd_ =
           Winograd::if_quicker(b, geometry(), filter_.layout(), precision == Conv::Precision::kCoarse);
+    if (direct_.may_overwrite_residual() && only_adds_residual(b)) b.may_overwrite(0, b.own_input_count());
     b.report(winograd_ ? winograd_->name() : direct_.name(), flops_);
   }
 

@@ -3,7 +3,6 @@
 #include <array>
 #include <limits>
 
-#include "cpu/image/knob.h"
 #include "cpu/image/stage.h"
 #include "cpu/kernels/blend.h"
 #include "cpu/kernels/denormals.h"
@@ -17,12 +16,12 @@ namespace {
 constexpr size_t kMostLinks = 3;
 constexpr int64_t kFloat = sizeof(float);
 // A band is at least this many times as high as the lines that it makes twice.
-const int64_t kBandOverOverlap = knob("C_HALO", 12);
+constexpr int64_t kBandOverOverlap = 12;
 // A pointwise link needs this many pixels at once to reuse its weights.
-const int64_t kFewestPixels = knob("C_FEW", 48);
-const int64_t kStepPixels = knob("C_STEP", 108);
-const int64_t kRingBytes = knob("C_RING", 160) * 1024;
-const int64_t kSliceBytes = knob("C_SLICE", 48) * 1024;
+constexpr int64_t kFewestPixels = 48;
+constexpr int64_t kStepPixels = 108;
+constexpr int64_t kRingBytes = 160 * 1024;
+constexpr int64_t kSliceBytes = 48 * 1024;
 
 /// A link with its shapes known. Its stage sees a Call of its own.
 struct BoundLink {
@@ -86,6 +85,7 @@ class ChainStep {
     if (chain.planar) std::rotate(image.shape.begin() + 1, image.shape.begin() + 2, image.shape.end());
     double flops = 0;
     for (size_t i = 0; i < binders.size(); ++i) image = bind_link(b, i, binders[i], image, flops);
+    if (chain.gated) gates_ = b.input_count() - 1;
     share_out(b.threads());
     reserve_rings(b);
     const BoundLink& last = links_[fused_ - 1];
@@ -203,6 +203,7 @@ class ChainStep {
     const FlushDenormals flush;
     Band band{call, worker, channels};
     band.inputs[0] = links_[0].geometry().whole(call.in(0));
+    if (gates_) band.inputs[0].gates = call.in<float>(*gates_);
     for (size_t i = 0; i + 1 < fused_; ++i) {
       const Interval held = channels_of(band, links_[i]);
       band.inputs[i + 1] = {reinterpret_cast<const std::byte*>(links_[i].ring(call, worker)),
@@ -286,6 +287,7 @@ class ChainStep {
   int64_t slices_ = 1;
   int64_t step_ = 1;  // the lines of the last fused link that are made at once
   size_t between_ = 0;
+  std::optional<size_t> gates_;  // which input
   std::optional<size_t> line_sums_;
   WorkerArray<const void*> addends_;
 };

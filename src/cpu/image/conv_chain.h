@@ -19,7 +19,8 @@ namespace sardonyx::cpu {
 /// leave out the image.
 struct ConvChain {
   struct Link {
-    Operation operation;  ///< Its epilogue gives float32 of the same shape, from operands for rows or columns.
+    Operation
+        operation;  ///< Its epilogue gives float32 of the same shape, from operands for rows or columns.
     size_t input_count;
 
     bool operator==(const Link& other) const {
@@ -31,6 +32,7 @@ struct ConvChain {
   static const OpDef def;
   std::vector<Link> links;
   bool planar = false;  ///< The input is channels-first.
+  bool gated = false;   ///< A last input, [N, 1, 1, C], multiplies the first, as in squeeze-excite.
   bool means = false;   ///< A second output has each image's mean, [N, 1, 1, C]. No pointwise link is last.
 
   /// The node's input that is a link's input `index`.

@@ -6,14 +6,12 @@
 namespace sardonyx::cpu {
 namespace {
 
-// The rows and the depth of one product. Its part of the input fits the L2 cache with two panels.
+// The rows of one product. At kMostDepth, its part of the input fits the L2 cache with two panels.
 constexpr int64_t kMostRows = 114;
-constexpr int64_t kMostDepth = 512;
+
 constexpr int64_t kMostSegments = 64;
 // From this many channels on, a pixel is worth a pointer.
 constexpr int64_t kWidePixel = 8;
-
-static_assert(kMostDepth <= kZeroCount && kMostDepth <= kThinDepth);
 
 /// The size of the fewest equal steps, of at most `most`, that cover `count`.
 int64_t even_step(int64_t count, int64_t most, int64_t multiple = 1) {
@@ -37,10 +35,13 @@ bool Direct::fits_patches(const Axis& x, int64_t channels) {
 
 Direct::Direct(Binding& binding, const Geometry& largest, const FilterLayout& layout)
     : inputs_(layout.inputs), spare_rows_(layout.spare_rows), is_thin_(layout.outputs <= kThinColumns) {
+  static_assert(kMostDepth <= kZeroCount && kMostDepth <= kThinDepth);
   if (layout.kind == FilterLayout::Kind::kPlanarPanels) {
     rows_ = Rows::kPlanarPatches;
   } else if (largest.is_pointwise()) {
     rows_ = Rows::kPointwise;
+    if (layout.outputs <= kMostGatedOutputs)
+      gated_ = {binding, packed_size(std::min(inputs_, kMostDepth), layout.outputs)};
     return;
   } else if (layout.groups == 1 && inputs_ < kWidePixel && fits_patches(largest.x(), inputs_)) {
     rows_ = Rows::kPatches;
@@ -77,14 +78,16 @@ void Direct::multiply(const Call& call, int worker, const Job& job, Interval pix
     product.segments = segments;
     product.depth = length;
     product.b.data = job.weights.data + done * job.weights.row_stride;
-    product.accumulate = done > 0 || job.accumulate;
+    if (job.input.gates != nullptr)
+      product.b = gated_weights(call, worker, job, pixels, {done, done + length});
+    product.accumulate = done > 0;
     done += segments * length;
     if (spare_rows_ > 0 && done % (inputs_ + spare_rows_) == inputs_) done += spare_rows_;
     if (done == depth) product.finish = job.finish.from(row, 0);
     product.next_b = done < depth ? job.weights.data + done * job.weights.row_stride
                                   : job.weights.from(0, round_up(job.columns, job.weights.row_stride)).data;
     if (is_thin_) return thin_gemm(product);
-    job.finite_weights ? gemm_skipping_zeros(product) : gemm(product);
+    job.finite_weights&& job.input.gates == nullptr ? gemm_skipping_zeros(product) : gemm(product);
   };
   if (depth == 0) {
     product.a = kZeros;
@@ -124,6 +127,23 @@ void Direct::multiply(const Call& call, int worker, const Job& job, Interval pix
       add_step(some.size(), std::min(input_step, inputs_ - input));
     }
   }
+}
+
+// Few outputs have far fewer weights than there are inputs to scale. The pixels are of one image.
+Panels Direct::gated_weights(const Call& call, int worker, const Job& job, Interval pixels,
+                             Interval inputs) const {
+  const float* gates =
+      job.input.gates + pixels.first / (job.geometry.output_pixels() / job.geometry.batch) * inputs_;
+  const int64_t width = job.weights.row_stride;
+  float* __restrict to = gated_(call, worker);
+  for (int64_t column = 0; column < job.columns; column += width) {
+    const float* __restrict from = job.weights.from(inputs.first, column).data;
+    for (int64_t input = inputs.first; input < inputs.last; ++input) {
+      const float gate = gates[input];
+      for (int64_t i = 0; i < width; ++i) *to++ = *from++ * gate;
+    }
+  }
+  return Panels::packed(gated_(call, worker), inputs.size());
 }
 
 void Direct::point_at_segments(const Job& job, Interval pixels, Interval taps, int64_t channel,

@@ -28,8 +28,10 @@ class Direct {
     Finish finish;
     int64_t out_stride;
     bool finite_weights;
-    bool accumulate = false;  ///< The sums start from what `out` holds.
   };
+
+  /// A pointwise convolution with up to this many outputs takes `Lines::gates`, into its weights.
+  static constexpr int64_t kMostGatedOutputs = 64;
 
   /// Whether a window can be read as patches, by its last axis.
   static bool fits_patches(const Axis& x, int64_t channels);
@@ -37,13 +39,19 @@ class Direct {
   /// Jobs may have geometries with fewer taps than `largest`, except where that is pointwise.
   Direct(Binding& binding, const Geometry& largest, const FilterLayout& layout);
 
+  /// Whether a job's residual may be its output.
+  bool may_overwrite_residual() const { return rows_ == Rows::kPointwise && inputs_ <= kMostDepth; }
+
   const char* name() const;
   void operator()(const Call& call, int worker, const Job& job) const;
 
  private:
+  static constexpr int64_t kMostDepth = 512;
+
   enum class Rows : uint8_t { kPointwise, kSegments, kPatches, kPlanarPatches };
 
   void multiply(const Call& call, int worker, const Job& job, Interval pixels) const;
+  Panels gated_weights(const Call& call, int worker, const Job& job, Interval pixels, Interval inputs) const;
   void point_at_segments(const Job& job, Interval pixels, Interval taps, int64_t channel, SourceLine* room,
                          const float** table) const;
   void lay_out_patches(const Call& call, int worker, const Job& job, Interval pixels, Interval runs) const;
@@ -57,6 +65,7 @@ class Direct {
   WorkerArray<const float*> table_;
   WorkerArray<float> patches_;
   WorkerArray<int32_t> offsets_;
+  WorkerArray<float> gated_;
 };
 
 }  // namespace sardonyx::cpu

@@ -12,10 +12,13 @@ struct Lines {
   const std::byte* data = nullptr;
   int64_t line_bytes = 0;
   Interval channels;
-  int64_t ring = 0;   ///< The lines that the ring holds, or zero.
-  int64_t first = 0;  ///< The line that went to the start of the ring.
+  int64_t ring = 0;              ///< The lines that the ring holds, or zero.
+  int64_t first = 0;             ///< The line that went to the start of the ring.
+  const float* gates = nullptr;  ///< If set, a factor for each channel of each image.
 
-  const std::byte* at(int64_t line) const { return data + (ring == 0 ? line : (line - first) % ring) * line_bytes; }
+  const std::byte* at(int64_t line) const {
+    return data + (ring == 0 ? line : (line - first) % ring) * line_bytes;
+  }
 };
 
 /// A window over a batch of images, with all sizes known. Pixels and lines are counted over the whole batch.

@@ -9,9 +9,9 @@ namespace sardonyx::cpu {
 namespace {
 
 // Each block transforms the weights anew, so it should be large, but its sums must stay in the L2 cache.
-const int64_t kSumFloats = knob("W_SUMS", 56) * 1024;
+constexpr int64_t kSumFloats = 56 * 1024;
 // With fewer tiles than this for each thread, threads share blocks and split their panels.
-const int64_t kFewestTiles = knob("W_FEW", 48);
+constexpr int64_t kFewestTiles = 24;
 const int64_t kForced = knob("W_FORCE", -1);
 
 int64_t most_tiles(const WinogradScheme& scheme) {

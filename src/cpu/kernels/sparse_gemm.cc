@@ -23,6 +23,8 @@ constexpr int64_t kPieceDepth = kLanes <= 8 ? 64 : 32;
 constexpr int64_t kGroupPanels = 8 / kPanelVectors;
 constexpr int64_t kMostMasks = 2048;
 constexpr int64_t kFewestRows = 12;
+constexpr int64_t kMostRows = 120;
+constexpr int kMostVectors = 12;
 constexpr int64_t kLineFloats = 16;
 // Measured with AVX2. Cores with more multiply-adds than loads in a cycle need more.
 constexpr int64_t kLeastPercentZero = HWY_ARCH_X86 ? 36 : 60;
@@ -52,7 +54,8 @@ struct Piece {
   int64_t column;
   const float* b;
   const float* next_b;
-  bool accumulates;
+  float* partial;  // the sums between one piece and the next
+  bool starts;
   bool finishes;
 };
 
@@ -80,14 +83,17 @@ void run_piece(const Gemm& g, const Piece& piece) {
     const float* a = next_row;
     next_row = row_of(g, std::min(row + 1, rows - 1), piece.segment) + piece.first;
     SARDONYX_UNROLLED for (int k = 0; k < kPieceDepth; k += kLineFloats) __builtin_prefetch(next_row + k);
-    prefetch_row<kVectors>(c + 2 * c_stride, kWidth);
+    if (piece.finishes) prefetch_row<kVectors>(c + 2 * c_stride, kWidth);
     if (residual != nullptr) prefetch_row<kVectors>(residual + 2 * finish.residual_stride, kWidth);
     for (owed += piece.depth; owed >= rows; owed -= rows, ahead += kWidth)
       prefetch_row<kVectors>(ahead, panel_stride);
 
+    float* partial = piece.partial + row * kVectors * kLanes;
+    const float* from = piece.starts ? (g.accumulate ? c : nullptr) : partial;
+    float* to = piece.finishes ? c : partial;
     Vector sums[1][kVectors];
     SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) {
-      sums[0][v] = piece.accumulates ? hn::LoadU(d, c + v * kLanes) : hn::Zero(d);
+      sums[0][v] = from != nullptr ? hn::LoadU(d, from + v * kLanes) : hn::Zero(d);
     }
     const float* const elements[] = {a};
     for (uint64_t mask = piece.masks[row]; mask != 0; mask &= mask - 1) {
@@ -100,7 +106,7 @@ void run_piece(const Gemm& g, const Piece& piece) {
       residual += finish.residual_stride;
     }
     if (clamps) clamp_all(finish.low, finish.high, sums);
-    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[0][v], d, c + v * kLanes);
+    SARDONYX_UNROLLED for (int v = 0; v < kVectors; ++v) hn::StoreU(sums[0][v], d, to + v * kLanes);
   }
 }
 
@@ -122,13 +128,14 @@ int64_t multiply_if_sparse(const Gemm& g) {
   if (panels < kGroupPanels || g.rows < kFewestRows || g.depth < kPieceDepth / 2 || g.a_offsets != nullptr)
     return 0;
   const int64_t cuts = ceil_div(g.depth, kPieceDepth);
-  if (g.rows * g.segments * cuts > kMostMasks || !has_enough_zeros(g)) return 0;
+  if (g.rows > kMostRows || g.rows * g.segments * cuts > kMostMasks || !has_enough_zeros(g)) return 0;
 
   const FlushDenormals flush;
   const auto start_of = [&](int64_t cut) {
     return g.depth % kPieceDepth == 0 ? cut * kPieceDepth : g.depth * cut / cuts;
   };
   uint64_t masks[kMostMasks];
+  alignas(64) float partial[kMostRows * kMostVectors * kLanes];
   for (int64_t row = 0; row < g.rows; ++row) {
     for (int64_t segment = 0; segment < g.segments; ++segment) {
       for (int64_t cut = 0; cut < cuts; ++cut) {
@@ -140,7 +147,7 @@ int64_t multiply_if_sparse(const Gemm& g) {
 
   // Panels that are left over join the groups, up to twelve vectors.
   const int64_t groups = panels / kGroupPanels;
-  const int64_t done = std::min(panels, groups * 12 / kPanelVectors);
+  const int64_t done = std::min(panels, groups * kMostVectors / kPanelVectors);
   for (int64_t group = 0; group < groups; ++group) {
     const int64_t first = done * group / groups;
     const int64_t last = done * (group + 1) / groups;
@@ -154,7 +161,7 @@ int64_t multiply_if_sparse(const Gemm& g) {
       const int64_t depth = start_of(cut + 1) - start_of(cut);
       const bool finishes = index + 1 == g.segments * cuts;
       run(g, {index / cuts, start_of(cut), depth, masks + index * g.rows, first * kWidth, b,
-              finishes ? next_group : b + depth * kWidth, g.accumulate || index > 0, finishes});
+              finishes ? next_group : b + depth * kWidth, partial, index == 0, finishes});
       b += depth * kWidth;
     }
   }
