@@ -20,8 +20,8 @@ constexpr int64_t kBandOverOverlap = 12;
 // A pointwise link needs this many pixels at once to reuse its weights.
 constexpr int64_t kFewestPixels = 48;
 constexpr int64_t kStepPixels = 108;
+// The rings share the L2 cache with the weights and the output.
 constexpr int64_t kRingBytes = 160 * 1024;
-constexpr int64_t kSliceBytes = 48 * 1024;
 
 /// A link with its shapes known. Its stage sees a Call of its own.
 struct BoundLink {
@@ -160,7 +160,7 @@ class ChainStep {
     const int64_t height = std::min(
         window.y().input,
         std::max(window.y().reach(), ceil_div(kStepPixels, std::max<int64_t>(1, g.x().input))) + overlap);
-    const int64_t for_cache = ceil_div(height * g.line_size() * kFloat, kSliceBytes);
+    const int64_t for_cache = ceil_div(height * g.line_size() * kFloat, kRingBytes);
     slices_ = std::clamp<int64_t>(round_up(for_cache, ceil_div(threads, bands_)), 1,
                                   std::max<int64_t>(1, window.channels / panel_width()));
     if (bands_ * slices_ < threads) bands_ = std::min(ceil_div(threads, slices_), g.output_lines());

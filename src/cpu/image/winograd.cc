@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "cpu/image/knob.h"
 #include "cpu/kernels/denormals.h"
 
 namespace sardonyx::cpu {
@@ -12,7 +11,6 @@ namespace {
 constexpr int64_t kSumFloats = 56 * 1024;
 // With fewer tiles than this for each thread, threads share blocks and split their panels.
 constexpr int64_t kFewestTiles = 24;
-const int64_t kForced = knob("W_FORCE", -1);
 
 int64_t most_tiles(const WinogradScheme& scheme) {
   return std::clamp(kSumFloats / (scheme.points * panel_width()), 4 * kTileRows, 16 * kTileRows);
@@ -23,6 +21,8 @@ double cost_of(const WinogradScheme& scheme, const TiledImage& image, int64_t ti
   constexpr double kPerWeight = 3.5;
   constexpr double kPerInput = 7;
   constexpr double kPerOutput = 6;
+  // The transforms wait for memory, which a direct product does not.
+  constexpr double kPerPixel = 12;
   const auto vectors = [](int64_t channels, int64_t unit) {
     return static_cast<double>(round_up(channels, unit) / vector_width());
   };
@@ -31,8 +31,10 @@ double cost_of(const WinogradScheme& scheme, const TiledImage& image, int64_t ti
   const double outputs = vectors(image.outputs, panel_width() / 2);
   const double products =
       static_cast<double>(image.inputs + 4) * outputs * (std::max(count, 4.0) + kPerWeight * blocks);
+  const double inputs = vectors(image.inputs, vector_width());
   return static_cast<double>(scheme.points) *
-         (products + count * (kPerInput * vectors(image.inputs, vector_width()) + kPerOutput * outputs));
+             (products + count * (kPerInput * inputs + kPerOutput * outputs)) +
+         count * static_cast<double>(scheme.outputs[0] * scheme.outputs[1]) * kPerPixel * (inputs + outputs);
 }
 
 }  // namespace
@@ -65,8 +67,8 @@ std::optional<Winograd> Winograd::if_quicker(Binding& b, const Geometry& g, cons
     if (!suits(down, scheme.taps[0]) || !suits(g.x(), scheme.taps[1]) || layout.outputs < vector_width())
       continue;
     if (scheme.coarse && !may_be_coarse) continue;
-    double cost = cost_of(scheme, tiled(scheme), tiles_of(tiled(scheme)));
-    if (kForced >= 0) cost = scheme.outputs[1] == kForced ? 0 : 1e30;
+    const double cost = cost_of(scheme, tiled(scheme), tiles_of(tiled(scheme)));
+
     if (cost >= least) continue;
     least = cost;
     best = &scheme;

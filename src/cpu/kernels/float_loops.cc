@@ -61,8 +61,7 @@ Loop find_float_loop(const MathOp& op) {
       return unary_loop<1>([](V x, V a, V b) HWY_ATTR { return x * hard_sigmoid(x, a, b); });
     case Math::kSwish:
       if (op.alpha == 1) return unary_loop<5>([](V x) HWY_ATTR { return vec::swish(x); });
-      return unary_loop<5>([](V x, V alpha, V)
-                               HWY_ATTR { return vec::over_one_plus_exp(x, hn::Neg(alpha) * x); });
+      return unary_loop<5>([](V x, V alpha, V) HWY_ATTR { return vec::times_sigmoid(x, alpha * x); });
     case Math::kAdd: return binary_loop<1>([](V a, V b) HWY_ATTR { return a + b; });
     case Math::kSub: return binary_loop<1>([](V a, V b) HWY_ATTR { return a - b; });
     case Math::kMul: return binary_loop<1>([](V a, V b) HWY_ATTR { return a * b; });

@@ -107,10 +107,11 @@ HWY_INLINE V exp(V x) {
          detail::power_of_two(n - (half - rounder) + rounder);
 }
 
-/// numerator * sigmoid(-x), that is numerator / (1 + exp(x)), at the cost of a sigmoid.
+/// numerator * sigmoid(x), that is numerator / (1 + exp(-x)), at the cost of a sigmoid.
 template <class V>
-HWY_INLINE V over_one_plus_exp(V numerator, V x) {
-  x = clamp(x, constant<V>(-88.0F), constant<V>(89.0F));
+HWY_INLINE V times_sigmoid(V numerator, V x) {
+  // Negated after the clamp, the sign folds into the multiply-adds that follow.
+  x = hn::Neg(clamp(x, constant<V>(-89.0F), constant<V>(88.0F)));
   const V rounded = hn::MulAdd(x, constant<V>(detail::kLog2E), constant<V>(detail::kRounder));
   const V fraction = detail::exp_of_remainder(x, rounded - constant<V>(detail::kRounder));
   return numerator / hn::MulAdd(fraction, detail::power_of_two(rounded), constant<V>(1.0F));
@@ -118,13 +119,13 @@ HWY_INLINE V over_one_plus_exp(V numerator, V x) {
 
 template <class V>
 HWY_INLINE V sigmoid(V x) {
-  return over_one_plus_exp(constant<V>(1.0F), hn::Neg(x));
+  return times_sigmoid(constant<V>(1.0F), x);
 }
 
 /// x * sigmoid(x)
 template <class V>
 HWY_INLINE V swish(V x) {
-  return over_one_plus_exp(x, hn::Neg(x));
+  return times_sigmoid(x, x);
 }
 
 template <class V>
@@ -166,8 +167,8 @@ HWY_INLINE V gelu(V x) {
 template <class V>
 HWY_INLINE V gelu_tanh(V x) {
   // (1 + tanh(u)) / 2 is sigmoid(2u).
-  constexpr float kFactor = -2 * 0.797884561F;
-  return over_one_plus_exp(x, x * polynomial(x * x, kFactor, kFactor * 0.044715F));
+  constexpr float kFactor = 2 * 0.797884561F;
+  return times_sigmoid(x, x * polynomial(x * x, kFactor, kFactor * 0.044715F));
 }
 
 /// log for positive, normal, finite x.
