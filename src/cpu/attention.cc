@@ -230,23 +230,6 @@ class Task {
     }
   }
 
-  /// What the next block and, row by row, the next head will read. Heads lie far apart in short runs, often
-  /// in another core's cache.
-  void prefetch_operands(std::span<const Row> rows) const {
-    const bool has_next_head = first_head_ + 1 < l_.heads && l_.group == 1;
-    for (const Row& row : rows) {
-      const int64_t ahead = row.query + std::ssize(rows);
-      if (ahead < queries_) {
-        prefetch(query_of(row.head, ahead), l_.size);
-      } else if (has_next_head) {
-        prefetch(query_of(row.head + 1, ahead - queries_), l_.size);
-      }
-      if (!has_next_head || row.query >= key_count_) continue;
-      prefetch(k_ + l_.k.head + row.query * l_.k.row, l_.size);
-      prefetch(v_ + l_.v.head + row.query * l_.v.row, l_.value_size);
-    }
-  }
-
   void multiply_by_values(int64_t rows, KeyRange keys, const float* weights, float* results) const {
     const Panels values =
         l_.packs_values ? Panels::packed(scratch(l_.value_scratch), l_.keys) : Panels::in_place(v_, l_.v.row);
@@ -273,7 +256,6 @@ class Task {
     float* results = scratch(l_.result_scratch);
     if (keys.count() > 0) pack(keys);
     multiply_by_keys(rows, keys, scores);
-    prefetch_operands(rows);
     std::array<float, kBlockRows> factors;
     weigh(rows, keys, scores, factors.data());
     std::array<float*, kBlockRows> targets;

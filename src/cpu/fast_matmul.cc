@@ -106,10 +106,17 @@ std::optional<Kernel> prepare_fast_matmul(Preparation& p) {
   if (weights.depth < kLeastDepth || weights.depth > kMostDepth || weights.columns < kLeastColumns)
     return std::nullopt;
 
-  weights.memory = p.weights().allocate(
-      static_cast<size_t>(packed_size(rounded_size(weights.depth), weights.columns)) * sizeof(float));
-  p.weights().schedule(ceil_div(weights.columns, kBand),
-                       [=](int64_t band) { round_band(*constant, transposed, band * kBand, weights); });
+  std::shared_ptr<void>& shared = p.weights().shared_form(constant, text("rounded {}", transposed));
+  const bool is_first_use = shared == nullptr;
+  if (is_first_use) {
+    shared = p.weights().allocate(
+        static_cast<size_t>(packed_size(rounded_size(weights.depth), weights.columns)) * sizeof(float));
+  }
+  weights.memory = shared;
+  if (is_first_use) {
+    p.weights().schedule(ceil_div(weights.columns, kBand),
+                         [=](int64_t band) { round_band(*constant, transposed, band * kBand, weights); });
+  }
   p.consume(1);
   return Kernel{
       .bind = [weights, plan = EpiloguePlan(p)](Binding& b) { return bind_product(b, weights, plan); }};

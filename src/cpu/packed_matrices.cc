@@ -47,11 +47,16 @@ PackedMatrices::PackedMatrices(WeightLoader& loader, const std::shared_ptr<const
   const int64_t per_float = weights->dtype() == DType::kFloat32 ? 1 : 2;
   matrix_stride_ /= per_float;
   const int64_t count = weights->size() == 0 ? 0 : weights->size() / (depth * columns);
-  memory_ =
-      loader.allocate(static_cast<size_t>(std::max<int64_t>(1, count * matrix_stride_)) * sizeof(float));
+  std::shared_ptr<void>& shared =
+      loader.shared_form(weights, text("panels {} {} {}", depth, columns, transposed));
+  const bool is_first_use = shared == nullptr;
+  if (is_first_use)
+    shared =
+        loader.allocate(static_cast<size_t>(std::max<int64_t>(1, count * matrix_stride_)) * sizeof(float));
+  memory_ = shared;
   auto* packed = static_cast<float*>(memory_.get());
   first_ = {packed, panel_width() / per_float, depth * panel_width() / per_float, weights->dtype()};
-  if (count == 0) return;
+  if (count == 0 || !is_first_use) return;
 
   const Pieces pieces = transposed ? Pieces(columns, depth, panel_width()) : Pieces(depth, columns, 4);
   loader.schedule(count * pieces.count(), [=, *this](int64_t task) {

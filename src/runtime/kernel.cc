@@ -22,6 +22,11 @@ void WeightLoader::load(const std::shared_ptr<const Constant>& constant) {
   });
 }
 
+std::shared_ptr<void>& WeightLoader::shared_form(const std::shared_ptr<const Constant>& constant,
+                                                 std::string form) {
+  return forms_[{constant, std::move(form)}];
+}
+
 void WeightLoader::run(Team& team) {
   team.for_each(jobs_.empty() ? 0 : jobs_.back().end, [&](int64_t index, int) {
     const auto job = std::ranges::upper_bound(jobs_, index, {}, &Job::end);
@@ -29,6 +34,7 @@ void WeightLoader::run(Team& team) {
   });
   for (Loading& loaded : loading_) loaded.constant->keep(std::move(loaded.elements));
   jobs_.clear();
+  forms_.clear();
   loading_.clear();
 }
 

@@ -3,6 +3,7 @@
 // Compile: a back end turns each node into a Kernel, once for each model. Weights are packed here.
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -44,6 +45,9 @@ class WeightLoader {
   void schedule(int64_t count, std::function<void(int64_t)> task);
   /// Has the constant brought into memory in the same way.
   void load(const std::shared_ptr<const Constant>& constant);
+  /// A slot, empty at first, through which the nodes that use one constant share their own form of it. `form`
+  /// tells different forms apart.
+  std::shared_ptr<void>& shared_form(const std::shared_ptr<const Constant>& constant, std::string form);
   void run(Team& team);
 
  private:
@@ -59,6 +63,7 @@ class WeightLoader {
   WeightMemory memory_;
   std::vector<Job> jobs_;
   std::vector<Loading> loading_;
+  std::map<std::pair<std::shared_ptr<const Constant>, std::string>, std::shared_ptr<void>> forms_;
 };
 
 /// One node at compile time. Its sizes may be symbolic.

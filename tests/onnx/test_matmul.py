@@ -136,6 +136,15 @@ def test_threads_do_not_change_a_bit(rows):
     assert_close(run(model, feeds, threads=2), run(model, feeds), 0, 0)
 
 
+def test_one_weight_in_several_products():
+    model = text_model(
+        """g (float[3,40] x) => (y) {
+            p = MatMul(x, w) q = Gemm<transB=1>(p, w) y = MatMul(q, w) }""",
+        w=normal(40, 40) / 6,
+    )
+    check(model, {"x": normal(3, 40)}, threads=2)
+
+
 def test_denormals_survive_outside_the_product():
     model = text_model("g (float[1,1] x) => (p, y) { p = MatMul(x, x) y = Add(x, x) }")
     tiny = np.full((1, 1), 1e-40, np.float32)
