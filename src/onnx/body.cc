@@ -59,7 +59,8 @@ Type collected_type(const Loop::Collection& collection, const Type& item, const 
 
 Dim iteration_count(const LoopParts& parts, const Body& body) {
   const auto is_true = [](const Var* var) { return var->contents == Dims{1}; };
-  const bool runs_to_end = is_true(body.graph()->outputs()[0]) && (!parts.condition || is_true(parts.condition.var()));
+  const bool runs_to_end =
+      is_true(body.graph()->outputs()[0]) && (!parts.condition || is_true(parts.condition.var()));
   if (!runs_to_end || !parts.counts) return Dim::unknown();
   const std::optional<Dims>& counts = parts.counts.var()->contents;
   return counts && !counts->empty() ? max(counts->front(), 0) : Dim::unknown();
@@ -74,8 +75,10 @@ Closure Closure::of(const Import& n, std::string_view attribute) {
 }
 
 Vals Closure::call(Builder& builder, Depth depth, const Vals& inputs) const {
-  if (inputs.size() > graph.inputs.size() || inputs.size() + graph.initializers.size() < graph.inputs.size()) {
-    fail(ErrorCode::kInvalidModel, "its graph has {} inputs, but gets {}", graph.inputs.size(), inputs.size());
+  if (inputs.size() > graph.inputs.size() ||
+      inputs.size() + graph.initializers.size() < graph.inputs.size()) {
+    fail(ErrorCode::kInvalidModel, "its graph has {} inputs, but gets {}", graph.inputs.size(),
+         inputs.size());
   }
   Scope scope(builder, depth);
   for (size_t i = 0; i < captures.size(); ++i) scope.define(graph.captures[i], captures[i]);
@@ -141,7 +144,8 @@ Vals add_loop(Builder& builder, Depth depth, LoopParts parts,
   const Dim count = iteration_count(parts, *body);
   for (size_t i = 0; i < parts.collections.size(); ++i) {
     const Type& item = body->output(first_item + i);
-    describe_missing_item(parts.collections[i], item, i < parts.declared_items.size() ? parts.declared_items[i] : ValueInfo());
+    describe_missing_item(parts.collections[i], item,
+                          i < parts.declared_items.size() ? parts.declared_items[i] : ValueInfo());
     types.push_back(collected_type(parts.collections[i], item, count));
   }
   Vals inputs = {parts.counts, parts.condition};

@@ -34,7 +34,9 @@ class Body {
   Vals capture(const Vals& outer);
   Closure capture(const Closure& outer) { return {outer.graph, capture(outer.captures)}; }
   /// Adds the nodes of a subgraph whose captures lie outside.
-  Vals call(const Closure& outer, const Vals& inputs) { return capture(outer).call(builder_, depth_, inputs); }
+  Vals call(const Closure& outer, const Vals& inputs) {
+    return capture(outer).call(builder_, depth_, inputs);
+  }
 
   const std::shared_ptr<Graph>& graph() const { return graph_; }
   const Type& output(size_t index) const { return graph_->outputs()[index]->type; }

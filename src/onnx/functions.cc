@@ -1,5 +1,5 @@
-// Model-local functions are expanded before the import, like macros: each call becomes a copy of the body, with
-// names of its own and the call's attributes in place of references. Nothing later knows of them.
+// Model-local functions are expanded before the import, like macros: each call becomes a copy of the body,
+// with names of its own and the call's attributes in place of references. Nothing later knows of them.
 
 #include <algorithm>
 #include <unordered_map>
@@ -108,7 +108,8 @@ class Inliner {
   }
 
   std::shared_ptr<GraphProto> copy(const GraphProto& original, const Call* call, int depth) {
-    auto graph = std::make_shared<GraphProto>(GraphProto{original.inputs, original.outputs, original.initializers});
+    auto graph =
+        std::make_shared<GraphProto>(GraphProto{original.inputs, original.outputs, original.initializers});
     std::optional<Call> inner;
     if (call != nullptr) {
       // The graph's own names hide the function's parameters.

@@ -43,7 +43,9 @@ const AttributeProto* find(const NodeProto& node, std::string_view name, Kind ki
 
 Builder& Import::builder() const { return scope_.builder(); }
 std::string_view Import::op_type() const { return node_.op_type; }
-int Import::opset() const { return static_cast<int>(std::min(node_.opset, newest_opset(node_.domain).value_or(1))); }
+int Import::opset() const {
+  return static_cast<int>(std::min(node_.opset, newest_opset(node_.domain).value_or(1)));
+}
 
 size_t Import::input_count() const { return node_.inputs.size(); }
 bool Import::has_input(size_t index) const { return index < input_count() && !node_.inputs[index].empty(); }
@@ -60,7 +62,9 @@ Vals Import::inputs() const {
 }
 
 size_t Import::output_count() const { return node_.outputs.size(); }
-bool Import::wants_output(size_t index) const { return index < output_count() && !node_.outputs[index].empty(); }
+bool Import::wants_output(size_t index) const {
+  return index < output_count() && !node_.outputs[index].empty();
+}
 
 const Tensor& Import::constant(size_t index) const {
   const Val value = input(index);
@@ -77,7 +81,8 @@ Shape Import::constant_ints(size_t index) const {
 
 double Import::constant_number(size_t index) const {
   const Tensor& tensor = constant(index);
-  require(tensor.size() == 1, "its input {} must have one element, but has the shape {}", index, tensor.shape());
+  require(tensor.size() == 1, "its input {} must have one element, but has the shape {}", index,
+          tensor.shape());
   return load_double(tensor, 0);
 }
 
@@ -131,7 +136,11 @@ std::shared_ptr<const Constant> Import::tensor_attr(std::string_view name) const
   return attribute != nullptr ? attribute->data : nullptr;
 }
 
-const GraphProto& Import::graph_attr(std::string_view name) const { return *find(node_, name, Kind::kGraph, true)->graph; }
-const ValueInfo& Import::type_attr(std::string_view name) const { return *find(node_, name, Kind::kType, true)->type; }
+const GraphProto& Import::graph_attr(std::string_view name) const {
+  return *find(node_, name, Kind::kGraph, true)->graph;
+}
+const ValueInfo& Import::type_attr(std::string_view name) const {
+  return *find(node_, name, Kind::kType, true)->type;
+}
 
 }  // namespace sardonyx::onnx

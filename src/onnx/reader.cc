@@ -16,7 +16,9 @@ namespace {
 using Opsets = std::map<std::string, int64_t>;
 using Kind = AttributeProto::Kind;
 
-std::string domain_name(std::string_view stored) { return std::string(stored.empty() ? kOnnxDomain : stored); }
+std::string domain_name(std::string_view stored) {
+  return std::string(stored.empty() ? kOnnxDomain : stored);
+}
 
 int deeper(int depth) {
   if (depth >= kDeepestNesting) {
@@ -188,7 +190,8 @@ class GraphReader {
       }
     }
     // Writers that follow proto3 leave out zeros; others store a zero in every scalar field.
-    for (const Kind kind : {Kind::kFloat, Kind::kInt, Kind::kString, Kind::kFloats, Kind::kInts, Kind::kStrings}) {
+    for (const Kind kind :
+         {Kind::kFloat, Kind::kInt, Kind::kString, Kind::kFloats, Kind::kInts, Kind::kStrings}) {
       if (declared == static_cast<int64_t>(kind) && attribute.data == nullptr) attribute.kind = kind;
     }
     return attribute;
@@ -247,14 +250,16 @@ Model parse_model(Storage& storage, bool with_tensors) {
   if (graph.empty()) refuse(storage, "it holds no graph");
   Model model{.ir_version = find_int(bytes, 1), .metadata = read_metadata(bytes, graph)};
   if (opsets.empty()) {
-    if (model.ir_version < 1 || model.ir_version > 2) refuse(storage, "it names no opset, so it may be truncated");
+    if (model.ir_version < 1 || model.ir_version > 2)
+      refuse(storage, "it names no opset, so it may be truncated");
     opsets[std::string(kOnnxDomain)] = 1;
   }
   model.graph = GraphReader(storage, with_tensors, opsets).read_graph(graph, 0);
   each_bytes(bytes, 25, [&](std::string_view function) {
     const Model::FunctionId id(domain_name(find_bytes(function, 10)), find_bytes(function, 1),
                                find_bytes(function, 13));
-    model.functions[id] = GraphReader(storage, with_tensors, read_opsets(function, 9, opsets)).read_function(function);
+    model.functions[id] =
+        GraphReader(storage, with_tensors, read_opsets(function, 9, opsets)).read_function(function);
   });
   return model;
 }

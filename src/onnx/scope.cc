@@ -64,7 +64,8 @@ Vals Scope::import(const GraphProto& graph) {
   std::unordered_set<std::string_view> postponed;
   const auto is_postponed = [&](std::string_view name) { return postponed.contains(name); };
   for (const NodeProto& node : graph.nodes) {
-    if ((postponed.empty() || std::ranges::none_of(node.reads(), is_postponed)) && import_node(node)) continue;
+    if ((postponed.empty() || std::ranges::none_of(node.reads(), is_postponed)) && import_node(node))
+      continue;
     if (depth_.deferrals >= kDeepestJointDeferral) {
       defer(graph_of(node));
     } else {
@@ -92,10 +93,12 @@ bool Scope::import_node(const NodeProto& node) {
     }
     builder_.set_origin(origin);
     Import n(*this, node);
-    const Vals outputs = importer->build_one != nullptr ? Vals{importer->build_one(n)} : importer->build_all(n);
+    const Vals outputs =
+        importer->build_one != nullptr ? Vals{importer->build_one(n)} : importer->build_all(n);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (!n.wants_output(i)) continue;
-      if (i >= outputs.size() || !outputs[i]) fail(ErrorCode::kInvalidModel, "it cannot have an output {}", i);
+      if (i >= outputs.size() || !outputs[i])
+        fail(ErrorCode::kInvalidModel, "it cannot have an output {}", i);
       if (outputs[i].var()->name.empty()) outputs[i].var()->name = node.outputs[i];
       define(node.outputs[i], outputs[i]);
     }
@@ -159,9 +162,11 @@ Type input_type(const ValueInfo& declared) {
   return type;
 }
 
-std::shared_ptr<Graph> import_model(const GraphProto& graph, std::span<const ValueInfo> fed, Evaluator evaluator) {
+std::shared_ptr<Graph> import_model(const GraphProto& graph, std::span<const ValueInfo> fed,
+                                    Evaluator evaluator) {
   return import_whole(graph, evaluator, {}, [&](Scope& scope) {
-    for (const ValueInfo& input : fed) scope.define(input.name, scope.builder().input(input_type(input), input.name));
+    for (const ValueInfo& input : fed)
+      scope.define(input.name, scope.builder().input(input_type(input), input.name));
   });
 }
 

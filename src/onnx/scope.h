@@ -62,6 +62,7 @@ class Scope {
 Type input_type(const ValueInfo& declared);
 
 /// Imports a model's linked graph, with `fed` as its inputs.
-std::shared_ptr<Graph> import_model(const GraphProto& graph, std::span<const ValueInfo> fed, Evaluator evaluator);
+std::shared_ptr<Graph> import_model(const GraphProto& graph, std::span<const ValueInfo> fed,
+                                    Evaluator evaluator);
 
 }  // namespace sardonyx::onnx

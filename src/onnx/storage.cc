@@ -51,7 +51,8 @@ Storage::Storage(const std::string& path) : name_(text("'{}'", path)) {
 Storage::Storage(std::string_view bytes, std::string folder)
     : name_("the model given as bytes"),
       bytes_(bytes),
-      read_(share([bytes](size_t offset, size_t count, void* to) { std::memcpy(to, &bytes[offset], count); })) {
+      read_(
+          share([bytes](size_t offset, size_t count, void* to) { std::memcpy(to, &bytes[offset], count); })) {
   if (!folder.empty()) folders_.push_back(std::move(folder));
 }
 
@@ -91,9 +92,10 @@ const Storage::Opened& Storage::open(const std::string& location) {
   } catch (const Error& error) {
     fail(error.code(), "its external data is missing: {}", error.what());
   }
-  if (std::ranges::none_of(folders_, [&](const auto& folder) { return lies_under(path, real_path(folder)); })) {
-    fail(ErrorCode::kInvalidModel, "the external data '{}' leads to '{}', outside the model's folder", location,
-         path);
+  if (std::ranges::none_of(folders_,
+                           [&](const auto& folder) { return lies_under(path, real_path(folder)); })) {
+    fail(ErrorCode::kInvalidModel, "the external data '{}' leads to '{}', outside the model's folder",
+         location, path);
   }
 
   const auto file = std::make_shared<const File>(path);

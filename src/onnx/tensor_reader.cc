@@ -89,7 +89,8 @@ Constant::Source unpacking(Constant::Source packed, size_t bits) {
 Constant::Source normalizing(Constant::Source stored) {
   return [stored = std::move(stored)](size_t first, size_t count, void* destination) {
     stored(first, count, destination);
-    for (uint8_t& element : std::span(static_cast<uint8_t*>(destination), count)) element = element != 0 ? 1 : 0;
+    for (uint8_t& element : std::span(static_cast<uint8_t*>(destination), count))
+      element = element != 0 ? 1 : 0;
   };
 }
 
@@ -110,7 +111,9 @@ Constant::Source decoding(DType dtype, const Shape& shape, Payload stored) {
 }
 
 std::shared_ptr<const Constant> from_memory(DType dtype, const Shape& shape, std::string_view bytes) {
-  const auto copy = [bytes](size_t offset, size_t count, void* to) { std::memcpy(to, &bytes[offset], count); };
+  const auto copy = [bytes](size_t offset, size_t count, void* to) {
+    std::memcpy(to, &bytes[offset], count);
+  };
   return std::make_shared<const Constant>(load(dtype, shape, decoding(dtype, shape, {bytes.size(), copy})));
 }
 
@@ -132,7 +135,8 @@ std::shared_ptr<const Constant> from_external(DType dtype, Fields& fields, Stora
   const Payload stored = storage.external(std::string(fields.external["location"]), number("offset", 0),
                                           number("length", stored_size(dtype, element_count(fields.shape))));
   Constant::Source source = decoding(dtype, fields.shape, stored);
-  if (stored.size <= kMostReadAtOnce) return std::make_shared<const Constant>(load(dtype, fields.shape, source));
+  if (stored.size <= kMostReadAtOnce)
+    return std::make_shared<const Constant>(load(dtype, fields.shape, source));
   return std::make_shared<const Constant>(dtype, fields.shape, std::move(source));
 }
 
@@ -170,7 +174,8 @@ Tensor densify(const Tensor& values, const Tensor& indices, const Shape& shape) 
   const int64_t count = values.size();
   const bool flat = indices.shape() == Shape{count};
   require(is_integer(indices.dtype()) && (flat || indices.shape() == Shape{count, std::ssize(shape)}),
-          "indices of {}{} do not place {} values in the shape {}", indices.dtype(), indices.shape(), count, shape);
+          "indices of {}{} do not place {} values in the shape {}", indices.dtype(), indices.shape(), count,
+          shape);
   Tensor dense(values.dtype(), shape);
   std::memset(dense.data(), 0, dense.byte_size());
   const Shape bounds = flat ? Shape{dense.size()} : shape;
@@ -189,8 +194,8 @@ Tensor densify(const Tensor& values, const Tensor& indices, const Shape& shape) 
 }
 
 [[noreturn]] void blame(const std::string& tensor, const Error& error) {
-  fail(error.code() == ErrorCode::kInvalidArgument ? ErrorCode::kInvalidModel : error.code(), "tensor '{}': {}",
-       tensor, error.what());
+  fail(error.code() == ErrorCode::kInvalidArgument ? ErrorCode::kInvalidModel : error.code(),
+       "tensor '{}': {}", tensor, error.what());
 }
 
 }  // namespace
@@ -221,8 +226,9 @@ Initializer read_sparse_tensor(std::string_view message, Storage& storage) {
     }
   }
   const Initializer values = read_tensor(find_bytes(message, 1), storage);
-  const Tensor indices = values.value->size() == 0 ? Tensor(DType::kInt64, {0})
-                                                   : read_tensor(find_bytes(message, 2), storage).value->tensor();
+  const Tensor indices = values.value->size() == 0
+                             ? Tensor(DType::kInt64, {0})
+                             : read_tensor(find_bytes(message, 2), storage).value->tensor();
   try {
     return {values.name, std::make_shared<const Constant>(densify(values.value->tensor(), indices, shape))};
   } catch (const Error& error) {

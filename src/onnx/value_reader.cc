@@ -17,8 +17,12 @@ std::vector<Value> read_items(std::string_view message, Storage& storage, int de
   for (Message m(message); m.next();) {
     switch (m.tag_and_type()) {
       case bytes_field(3): items.emplace_back(read_tensor(m.get_span(), storage).value->tensor()); break;
-      case bytes_field(4): items.emplace_back(read_sparse_tensor(m.get_span(), storage).value->tensor()); break;
-      case bytes_field(5): items.push_back(Value::sequence(read_items(m.get_span(), storage, depth + 1))); break;
+      case bytes_field(4):
+        items.emplace_back(read_sparse_tensor(m.get_span(), storage).value->tensor());
+        break;
+      case bytes_field(5):
+        items.push_back(Value::sequence(read_items(m.get_span(), storage, depth + 1)));
+        break;
       case bytes_field(6): items.push_back(read_map(m.get_span(), storage, depth + 1)); break;
       case bytes_field(7): {
         const std::vector<Value> content = read_items(m.get_span(), storage, depth + 1);
@@ -55,8 +59,9 @@ Value read_map(std::string_view message, Storage& storage, int depth) {
       default: m.skip();
     }
   }
-  Tensor keys = to_dtype(find_int(message, 2)) == DType::kString ? Tensor::of_strings({std::ssize(strings)}, strings)
-                                                                 : Tensor::of({std::ssize(numbers)}, numbers);
+  Tensor keys = to_dtype(find_int(message, 2)) == DType::kString
+                    ? Tensor::of_strings({std::ssize(strings)}, strings)
+                    : Tensor::of({std::ssize(numbers)}, numbers);
   return Value::map(std::move(keys), join(read_items(find_bytes(message, 5), storage, depth)));
 }
 
@@ -79,7 +84,8 @@ NamedValue read_value(Storage& storage, const ValueInfo& declared) {
   try {
     return parse_value(storage, declared);
   } catch (const protozero::exception&) {
-    fail(ErrorCode::kInvalidFile, "{} is no ONNX value: it is truncated or of another format", storage.name());
+    fail(ErrorCode::kInvalidFile, "{} is no ONNX value: it is truncated or of another format",
+         storage.name());
   } catch (const Error& error) {
     fail(ErrorCode::kInvalidFile, "{} is no valid ONNX value: {}", storage.name(), error.what());
   }

@@ -10,7 +10,8 @@
 
 namespace sardonyx {
 
-/// (condition, the first body's inputs..., the second body's inputs...). The first runs if the condition holds.
+/// (condition, the first body's inputs..., the second body's inputs...). The first runs if the condition
+/// holds.
 struct If {
   static const OpDef def;
   std::vector<Type> outputs;
@@ -43,8 +44,9 @@ struct Loop {
   bool operator==(const Loop&) const = default;
 };
 
-/// Stands for a graph that can be built only once a run has shown more of its inputs: the kind, dtype and rank
-/// of each whose type `is_open`, and the elements of the one at `by_value`. Its outputs are of unknown type.
+/// Stands for a graph that can be built only once a run has shown more of its inputs: the kind, dtype and
+/// rank of each whose type `is_open`, and the elements of the one at `by_value`. Its outputs are of unknown
+/// type.
 struct Deferred {
   using Build = std::function<std::shared_ptr<Graph>(std::span<const Facts> inputs)>;
 

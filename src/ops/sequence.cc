@@ -10,7 +10,8 @@
 namespace sardonyx {
 namespace {
 
-// Each use of a sequence that is known at compile time looks at all its items, so long ones are left to the run.
+// Each use of a sequence that is known at compile time looks at all its items, so long ones are left to the
+// run.
 constexpr int64_t kMostKnownItems = 256;
 
 bool is_unknown(const Type& type) { return type == Type(); }
@@ -23,7 +24,8 @@ Type sequence_of(Type item) {
 }
 
 Type item_of(Type sequence) {
-  require(sequence.kind == Type::Kind::kSequence || is_unknown(sequence), "expected a sequence, got {}", sequence);
+  require(sequence.kind == Type::Kind::kSequence || is_unknown(sequence), "expected a sequence, got {}",
+          sequence);
   if (sequence.dtype == DType::kUndefined) return {};
   sequence.kind = Type::Kind::kTensor;
   sequence.optional = false;
@@ -100,14 +102,16 @@ std::vector<int64_t> known_lengths(Val sequence) {
 const OpDef MakeSequence::def = {.name = "MakeSequence", .infer = infer_make, .dynamic = true};
 const OpDef SequenceInsert::def = {
     .name = "SequenceInsert", .infer = [](Infer& s) { s.add(with_item(s.in(0), s.in(1))); }, .dynamic = true};
-const OpDef SequenceErase::def = {
-    .name = "SequenceErase", .infer = [](Infer& s) { s.add(sequence_of(item_of(s.in(0)))); }, .dynamic = true};
+const OpDef SequenceErase::def = {.name = "SequenceErase",
+                                  .infer = [](Infer& s) { s.add(sequence_of(item_of(s.in(0)))); },
+                                  .dynamic = true};
 const OpDef SequenceAt::def = {
     .name = "SequenceAt", .infer = [](Infer& s) { s.add(item_of(s.in(0))); }, .dynamic = true};
 const OpDef SequenceLength::def = {.name = "SequenceLength", .infer = infer_length, .dynamic = true};
 const OpDef SplitToSequence::def = {.name = "SplitToSequence", .infer = infer_split, .dynamic = true};
 const OpDef JoinSequence::def = {.name = "JoinSequence", .infer = infer_join, .dynamic = true};
-const OpDef MakeNone::def = {.name = "MakeNone", .infer = [](Infer& s) { s.add(none_type()); }, .dynamic = true};
+const OpDef MakeNone::def = {
+    .name = "MakeNone", .infer = [](Infer& s) { s.add(none_type()); }, .dynamic = true};
 const OpDef HasValue::def = {
     .name = "HasValue", .infer = [](Infer& s) { s.add(DType::kBool, {}); }, .dynamic = true};
 const OpDef ExpectValue::def = {.name = "ExpectValue", .infer = infer_expect, .dynamic = true};
@@ -146,7 +150,8 @@ size_t sequence_position(const Tensor& position, size_t length, bool may_be_end)
 Val sequence_insert(Val sequence, Val item, Val position) {
   Builder& b = sequence.builder();
   std::optional<Vals> items = listed_items(sequence);
-  if (!items || (position && !position.is_constant())) return b.add(SequenceInsert{}, {sequence, item, position});
+  if (!items || (position && !position.is_constant()))
+    return b.add(SequenceInsert{}, {sequence, item, position});
   with_item(sequence.type(), item.type());
   const size_t count = items->size();
   const size_t index = position ? sequence_position(position.var()->constant->tensor(), count, true) : count;
