@@ -46,6 +46,8 @@ struct SessionOptions {
   void configure(std::string_view key, std::string_view value);
 };
 
+struct GrowingCache;
+
 /// A loaded model. Any number of threads may run it at once.
 class Session {
  public:
@@ -79,8 +81,16 @@ class Session {
   int64_t profiling_start_ns() const;
 
  private:
+  friend class Stream;
   class Impl;
   explicit Session(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+  std::vector<Value> in_order(const std::map<std::string, Value>& feeds) const;
+  std::span<const GrowingCache> caches() const;
+  /// As `Program::run_buffered`. The outputs may share memory.
+  void run_buffered(std::span<const Value> inputs, std::span<const Value> buffers, std::span<Value> outputs,
+                    const RunOptions& options) const;
+
   std::shared_ptr<const Impl> impl_;
 };
 

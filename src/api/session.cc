@@ -15,6 +15,7 @@
 #include "onnx/reader.h"
 #include "onnx/scope.h"
 #include "onnx/writer.h"
+#include "passes/grow_caches.h"
 #include "runtime/program.h"
 #include "sardonyx/value_file.h"
 
@@ -75,7 +76,7 @@ class Session::Impl {
  public:
   Impl(onnx::Storage&& storage, const SessionOptions& options)
       : target_(make_target(options)),
-        program_(load(storage, options), target_),
+        program_(load(storage, options), target_, true),
         profiler_(options.profile_prefix) {}
 
   const Signature& signature() const { return signature_; }
@@ -84,11 +85,12 @@ class Session::Impl {
   const Program& program() const { return program_; }
   Profiler& profiler() const { return profiler_; }
 
-  void run(std::span<const Value> inputs, std::span<Value> outputs, const RunOptions& options) const {
+  void run(std::span<const Value> inputs, std::span<const Value> buffers, std::span<Value> outputs,
+           const RunOptions& options) const {
     require(inputs.size() <= feedable_.size(), "the model has {} inputs, but got {}", feedable_.size(),
             inputs.size());
-    require(outputs.size() == signature_.outputs.size(), "the model has {} outputs, but got room for {}",
-            signature_.outputs.size(), outputs.size());
+    require(outputs.size() == signature_.outputs.size() + buffers.size(),
+            "the model has {} outputs, but got room for {}", signature_.outputs.size(), outputs.size());
     const size_t count = signature_.inputs.size();
     std::vector<Value> filled;
     const bool overrides =
@@ -105,11 +107,11 @@ class Session::Impl {
     }
     for (size_t i = 0; i < inputs.size(); ++i) check_input(feedable_[i], inputs[i]);
 
+    require(!overrides || buffers.empty(), "a stream that has caches cannot override initializers");
     const Program& program = overrides ? overridable_program() : program_;
     Team team(target_.threads);
     Run run{team, options};
-    program.run(run, inputs, outputs);
-    for (Value& output : outputs) output.unshare();
+    program.run_buffered(run, inputs, buffers, outputs);
   }
 
  private:
@@ -194,13 +196,21 @@ size_t Session::output_index(std::string_view name) const {
 }
 
 void Session::run(std::span<const Value> inputs, std::span<Value> outputs, const RunOptions& options) const {
+  run_buffered(inputs, {}, outputs, options);
+  guarded([&] { std::ranges::for_each(outputs, &Value::unshare); });
+}
+
+std::span<const GrowingCache> Session::caches() const { return impl_->program().caches(); }
+
+void Session::run_buffered(std::span<const Value> inputs, std::span<const Value> buffers,
+                           std::span<Value> outputs, const RunOptions& options) const {
   guarded([&] {
     if (options.profile != nullptr || !impl_->profiler().is_active())
-      return impl_->run(inputs, outputs, options);
+      return impl_->run(inputs, buffers, outputs, options);
     std::vector<StepProfile> steps;
     RunOptions recording = options;
     recording.profile = &steps;
-    impl_->run(inputs, outputs, recording);
+    impl_->run(inputs, buffers, outputs, recording);
     impl_->profiler().record(std::move(steps));
   });
 }
@@ -208,11 +218,15 @@ void Session::run(std::span<const Value> inputs, std::span<Value> outputs, const
 std::string Session::end_profiling() const { return impl_->profiler().finish(providers().front()); }
 int64_t Session::profiling_start_ns() const { return impl_->profiler().start_ns(); }
 
-std::vector<Value> Session::run(const std::map<std::string, Value>& feeds, const RunOptions& options) const {
+std::vector<Value> Session::in_order(const std::map<std::string, Value>& feeds) const {
   std::vector<Value> inputs(impl_->feedable().size());
   for (const auto& [name, value] : feeds) inputs[input_index(name)] = value;
+  return inputs;
+}
+
+std::vector<Value> Session::run(const std::map<std::string, Value>& feeds, const RunOptions& options) const {
   std::vector<Value> outputs(signature().outputs.size());
-  run(inputs, outputs, options);
+  run(in_order(feeds), outputs, options);
   return outputs;
 }
 

@@ -25,7 +25,9 @@ Layout::Layout(Binding& b)
       sequences(is_packed ? b.ints(PackedAttention::kSizes)[0] : b.out(0).dim(0)),
       queries(is_packed ? b.ints(PackedAttention::kSizes)[1] : b.out(0).dim(1)),
       heads(b.out(0).dim(2)),
-      keys(is_packed ? queries : b.in(Attention::kValue).dim(attrs.length_axis(Attention::kValue))),
+      keys(is_packed                    ? queries
+           : b.has(Attention::kLengths) ? b.ints(Attention::kLengths)[0]
+                                        : b.in(Attention::kValue).dim(attrs.length_axis(Attention::kValue))),
       size(b.in(Attention::kQuery).dim(3)),
       value_size(b.out(0).dim(3)),
       q(b.in(Attention::kQuery), attrs.head_axis(Attention::kQuery), heads),

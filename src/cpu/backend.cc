@@ -61,6 +61,8 @@ KernelTable all_kernels() {
       // Classical models, text and quantization
       quantize_kernels(),
 
+      block_matmul_kernels(),
+      cache_kernels(),
       tree_kernels(),
       tabular_kernels(),
       text_kernels(),

@@ -50,6 +50,8 @@ KernelTable sequence_kernels();
 // Classical models, text and quantization
 KernelTable quantize_kernels();
 
+KernelTable block_matmul_kernels();
+KernelTable cache_kernels();
 KernelTable tree_kernels();
 KernelTable tabular_kernels();
 KernelTable text_kernels();

@@ -3,6 +3,7 @@
 #include "cpu/image/passes.h"
 #include "cpu/integer/quantize.h"
 #include "cpu/matmul.h"
+#include "ops/block_matmul.h"
 #include "ops/indexing.h"
 #include "passes/dead_work.h"
 #include "passes/passes.h"
@@ -23,7 +24,8 @@ void lower(Graph& graph, bool optimize, FunctionRef<bool(const Node&)> accepts_e
   if (optimize) use_integer_products(graph);
   expand_quantizers(graph, &has_quantize_kernel);
   widen_floats(graph, [](const Node& node, size_t input) {
-    return matmul_takes_narrow(node, input) || only_replaces(node.op);
+    return matmul_takes_narrow(node, input) || (node.op.is<BlockMatMul>() && input != BlockMatMul::kRows) ||
+           only_replaces(node.op);
   });
   if (!optimize) return;
   fold_constants(graph);

@@ -42,6 +42,8 @@ const std::vector<Family>& all_families() {
       gradient_family(),
 
       // Classical models, text and quantization
+      block_quantized_operators(),
+      decoder_operators(),
       tree_operators(),
       linear_model_operators(),
       feature_operators(),

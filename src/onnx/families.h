@@ -46,6 +46,8 @@ Family gradient_family();
 Family sequence_family();
 
 // Classical models, text and quantization
+Family block_quantized_operators();
+Family decoder_operators();
 Family tree_operators();
 Family linear_model_operators();
 Family feature_operators();

@@ -298,6 +298,14 @@ Shape decode_ints(const AttributeProto& list) {
   decode_list(list, 8, [&](Message& m) {
     if (m.tag_and_type() != int_field(8) && m.tag_and_type() != bytes_field(8)) return false;
     m.each_int([&](int64_t item) { items.push_back(item); });
+    // A forest has millions of small integers, each with a tag of its own.
+    const char* next = m.data().data();
+    const char* end = next + m.length();
+    while (next != end && *next == static_cast<char>(int_field(8))) {
+      ++next;
+      items.push_back(static_cast<int64_t>(protozero::decode_varint(&next, end)));
+    }
+    m = Message({next, end});
     return true;
   });
   return items;

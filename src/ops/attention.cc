@@ -52,7 +52,18 @@ Type attention_type(const Infer& s, const Attention& attrs, const Type& q, const
   return Type::tensor(q.dtype, {scores[0], scores[2], heads, v.dim(3)});
 }
 
-void infer_attention(Infer& s) { s.add(attention_type(s, s.attrs<Attention>(), s.in(0), s.in(1), s.in(2))); }
+void infer_attention(Infer& s) {
+  const auto& attrs = s.attrs<Attention>();
+  if (!s.has(Attention::kLengths)) return s.add(attention_type(s, attrs, s.in(0), s.in(1), s.in(2)));
+  const Dims lengths = s.ints(Attention::kLengths).value();
+  const auto in_use = [&](size_t input) {
+    Type type = s.in(input);
+    type.dims.at(attrs.length_axis(input)) =
+        unify(lengths.at(0), lengths.at(1), "the lengths of the keys and the values");
+    return type;
+  };
+  s.add(attention_type(s, attrs, s.in(0), in_use(Attention::kKey), in_use(Attention::kValue)));
+}
 
 void infer_packed_attention(Infer& s) {
   const Dims* sizes = s.contents(PackedAttention::kSizes);
@@ -84,7 +95,10 @@ Val visible_keys(const Attention& attrs, const AttentionInputs& inputs, Val scor
 
 }  // namespace
 
-const OpDef Attention::def = {.name = "Attention", .infer = infer_attention, .gradient = attention_gradient};
+const OpDef Attention::def = {.name = "Attention",
+                              .infer = infer_attention,
+                              .gradient = attention_gradient,
+                              .shape_inputs = inputs_at(kLengths)};
 const OpDef PackedAttention::def = {
     .name = "PackedAttention", .infer = infer_packed_attention, .shape_inputs = inputs_at(kSizes)};
 

@@ -18,8 +18,9 @@ namespace sardonyx {
 ///
 /// q is [batch, queries, heads, size], k is [batch, keys, kv heads, size] and v is [batch, keys, kv heads,
 /// value size], just as projections give them. The result is always [batch, queries, heads, value size].
-/// Consecutive heads share a kv head. Otherwise batch, heads, queries and keys broadcast between all the inputs, except that v
-/// has every key. No input is of float64: `attention` composes that from other primitives.
+/// Consecutive heads share a kv head. Otherwise batch, heads, queries and keys broadcast between all the
+/// inputs, except that v has every key. No input is of float64: `attention` composes that from other
+/// primitives.
 struct Attention {
   enum Input : uint8_t {
     kQuery,
@@ -30,6 +31,7 @@ struct Attention {
     kKeep,       ///< Bools of rank 4, broadcast likewise.
     kKeyCounts,  ///< int64 [batch or 1], held to the keys that there are.
     kOffsets,    ///< int64 [batch or 1]: the position of the first query among the keys. Zero if absent.
+    kLengths,    ///< int64 [2]: the lengths of k and of v, which are buffers with spare room past those.
   };
   /// Which rows of the softmax become zeros instead of NaN.
   enum class Guard : uint8_t {

@@ -5,11 +5,11 @@
 namespace sardonyx {
 
 /// Self-attention among the live rows of each sequence (see live_rows.h). It has Attention's inputs, without
-/// key counts and offsets, but q, k, v and the result are packed: [1, live rows, heads, size]. The masks are
-/// those of the whole batch.
+/// key counts, offsets and lengths, but q, k, v and the result are packed: [1, live rows, heads, size]. The
+/// masks are those of the whole batch.
 struct PackedAttention {
   enum Input : uint8_t {
-    kRows = Attention::kOffsets + 1,  ///< What LiveRows gives.
+    kRows = Attention::kLengths + 1,  ///< What LiveRows gives.
     kSizes,                           ///< int64 [2]: the number of sequences, and their length.
   };
 

@@ -50,12 +50,13 @@ Val transpose_once(Val x, const Axes& permutation) {
 /// Whether bringing x into another layout moves no data at run time.
 bool is_free_to_transpose(Val x) { return x.is_constant() || long_axes(x.type()) <= 1; }
 
-/// The permutation to rebuild a node of many operands under: one that as many of them have as lack.
-std::optional<Axes> common_permutation(const Vals& operands, int rank) {
+/// The permutation to rebuild a node of many operands under: one that as many of them have as lack. A
+/// result that `leaves` the graph lacks it too.
+std::optional<Axes> common_permutation(const Vals& operands, int rank, bool leaves) {
   for (const Val& candidate : operands) {
     const std::optional<Transposed> wanted = look_through(candidate);
     if (!wanted || candidate.rank() != rank) continue;
-    int gain = 0;
+    int gain = leaves ? -1 : 0;
     bool all_free = true;
     for (const Val& operand : operands) {
       const auto* own = produced_by<Transpose>(operand.var());
@@ -73,7 +74,9 @@ std::optional<Axes> common_permutation(const Vals& operands, int rank) {
 Val sink_through_all(const Node& node, Builder& builder) {
   Vals operands = builder.vals(node.inputs());
   const int rank = node.output()->type.rank();
-  const std::optional<Axes> permutation = common_permutation(operands, rank);
+  const bool leaves =
+      std::ranges::any_of(node.output()->uses(), [](const Use& use) { return use.node->is_return(); });
+  const std::optional<Axes> permutation = common_permutation(operands, rank, leaves);
   if (!permutation) return {};
   for (Val& operand : operands) {
     const bool is_single = operand.type().known_size() == 1 && operand.rank() < rank;

@@ -5,6 +5,7 @@
 
 #include "ir/printer.h"
 #include "ops/batch_norm.h"
+#include "passes/grow_caches.h"
 #include "passes/passes.h"
 #include "runtime/context.h"
 
@@ -12,10 +13,12 @@ namespace sardonyx {
 
 class Program::Impl {
  public:
-  Impl(std::shared_ptr<Graph> source, Target wanted) : graph(std::move(source)), target(std::move(wanted)) {
+  Impl(std::shared_ptr<Graph> source, Target wanted, bool for_streams)
+      : graph(std::move(source)), target(std::move(wanted)) {
     graph->prune();
     spell_out_batch_norms(*graph);
     if (target.optimize) simplify(*graph);
+    if (for_streams && target.optimize && target.backends.size() == 1) caches = grow_caches(*graph);
     target.backends.front()->lower(*graph, target.optimize);
     graph->prune();
     schedule = make_schedule(*graph, target);
@@ -24,11 +27,17 @@ class Program::Impl {
 
   /// Moves from the inputs unless they are const.
   template <class Input>
-  void run(Run& run, std::span<Input> inputs, std::span<Value> outputs) const {
-    ensure(inputs.size() == graph->inputs().size() && outputs.size() == schedule.results.size(),
+  void run(Run& run, std::span<Input> inputs, std::span<Value> outputs,
+           std::span<const Value> buffers = {}) const {
+    ensure(inputs.size() + caches.size() == graph->inputs().size() &&
+               outputs.size() + caches.size() == schedule.results.size() + buffers.size(),
            "a program is given all its inputs and outputs");
     std::unique_ptr<Context> context = borrow_context();
     for (size_t i = 0; i < inputs.size(); ++i) context->input(i) = std::move(inputs[i]);
+    for (size_t i = 0; i < caches.size(); ++i) {
+      context->input(inputs.size() + i) =
+          buffers.empty() || buffers[i].is_none() ? context->input(caches[i].input) : buffers[i];
+    }
     try {
       context->run(run, outputs);
     } catch (...) {
@@ -41,6 +50,7 @@ class Program::Impl {
   std::shared_ptr<Graph> graph;
   Target target;
   Schedule schedule;
+  std::vector<GrowingCache> caches;
 
  private:
   std::unique_ptr<Context> borrow_context() const {
@@ -64,8 +74,8 @@ class Program::Impl {
   mutable std::vector<std::unique_ptr<Context>> idle_;
 };
 
-Program::Program(std::shared_ptr<Graph> graph, Target target)
-    : impl_(std::make_unique<const Impl>(std::move(graph), std::move(target))) {}
+Program::Program(std::shared_ptr<Graph> graph, Target target, bool for_streams)
+    : impl_(std::make_unique<const Impl>(std::move(graph), std::move(target), for_streams)) {}
 
 Program::~Program() = default;
 
@@ -75,6 +85,13 @@ void Program::run(Run& run, std::span<const Value> inputs, std::span<Value> outp
 
 void Program::run_consuming(Run& run, std::span<Value> inputs, std::span<Value> outputs) const {
   impl_->run(run, inputs, outputs);
+}
+
+std::span<const GrowingCache> Program::caches() const { return impl_->caches; }
+
+void Program::run_buffered(Run& run, std::span<const Value> inputs, std::span<const Value> buffers,
+                           std::span<Value> outputs) const {
+  impl_->run(run, inputs, outputs, buffers);
 }
 
 const Graph& Program::graph() const { return *impl_->graph; }

@@ -9,6 +9,8 @@
 #include <protozero/pbf_writer.hpp>
 #include <thread>
 
+#include "sardonyx/stream.h"
+
 // Each block from the engine's allocator comes with one `new` for its owner, so this counts those too.
 namespace {
 std::atomic<int64_t> allocations{0};
@@ -127,6 +129,24 @@ TEST(Session, AWarmRunAllocatesOnlyItsOutputs) {
     session.run({&input, 1}, outputs);
     EXPECT_EQ(allocations - before, std::ssize(outputs));
   }
+}
+
+TEST(Stream, KeepsItsStateUntilReset) {
+  ModelWriter m;
+  m.input("x", {1});
+  m.input("sum", {1});
+  m.node("next", "Add", {"x", "sum"});
+  m.node("y", "Neg", {"next"});
+  const Value two = Tensor::of({1}, std::vector{2.0F});
+  Stream stream(Session::from_bytes(m.finish({"y", "next"})), {{"next", "sum"}});
+  const auto step = [&] { return stream.run({{"x", two}})[0].tensor().elements<float>()[0]; };
+  EXPECT_EQ(step(), -2);
+  EXPECT_THROW(stream.run({{"x", waves({2})}}), Error);
+  EXPECT_EQ(step(), -4);
+  EXPECT_TRUE(stream.run({{"x", two}})[1].is_none());
+  EXPECT_EQ(stream.state("sum").tensor().elements<float>()[0], 6);
+  stream.reset();
+  EXPECT_EQ(step(), -2);
 }
 
 TEST(Session, ConcurrentRunsEqualSerialOnes) {

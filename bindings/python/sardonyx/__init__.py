@@ -30,6 +30,7 @@ from sardonyx.options import (
 )
 from sardonyx.replace import replace_onnxruntime
 from sardonyx.session import InferenceSession, ModelMetadata, NodeArg
+from sardonyx.stream import Stream
 from sardonyx.value import OrtValue
 
 __version__ = get_version_string()
@@ -45,6 +46,7 @@ __all__ = [
     "OrtValue",
     "RunOptions",
     "SessionOptions",
+    "Stream",
     "disable_telemetry_events",
     "enable_telemetry_events",
     "errors",

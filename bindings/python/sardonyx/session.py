@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from sardonyx import _core, errors
 from sardonyx.io_binding import IOBinding
 from sardonyx.options import Providers, RunOptions, SessionOptions, merge_providers
+from sardonyx.stream import Stream
 from sardonyx.value import OrtValue
 
 
@@ -119,6 +120,16 @@ class InferenceSession:
                 threading.excepthook(threading.ExceptHookArgs(details))
 
         _background().submit(work)
+
+    def stream(
+        self, feedback: Mapping[str, str], initial: Mapping[str, Any] | None = None
+    ) -> Stream:
+        """Starts a series of runs that keeps state. ONNX Runtime has no such method.
+
+        `feedback` maps the names of outputs to the inputs that they become in the next run.
+        `initial` has the first values of those inputs, which are otherwise zeros or empty.
+        """
+        return Stream(_core.Stream.open(self._sess, dict(feedback), initial or {}))
 
     def io_binding(self) -> IOBinding:
         return IOBinding(self)

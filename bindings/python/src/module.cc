@@ -121,6 +121,20 @@ void bind_session(nb::module_& module) {
       .def("end_profiling", &Session::end_profiling);
 }
 
+// Calls on a stream wait for each other, so none may hold the GIL.
+void bind_stream(nb::module_& module) {
+  nb::class_<Stream>(module, "Stream")
+      .def_static("open", &open_stream)
+      .def("run", &run_stream, "names"_a.none(), "feeds"_a.none(), "cancel"_a.none())
+      .def("reset", &Stream::reset, nb::call_guard<nb::gil_scoped_release>())
+      .def("state", [](const Stream& self, std::string_view input) {
+        return to_python([&] {
+          const nb::gil_scoped_release unlocked;
+          return self.state(input);
+        }());
+      });
+}
+
 nb::object numpy_dtype(int number) {
   if (number <= 0 || number >= kDTypeCount) {
     throw Error(ErrorCode::kInvalidArgument, "ONNX has no element type " + std::to_string(number));
@@ -155,6 +169,7 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate);
   bind_options(module);
   bind_session(module);
+  bind_stream(module);
   bind_trainer(module);
   bind_functions(module);
 }

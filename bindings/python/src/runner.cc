@@ -60,17 +60,17 @@ std::vector<Value> read_feeds(const Session& session, nb::handle feeds, InputRea
   return inputs;
 }
 
-}  // namespace
-
-nb::list run(const Session& session, nb::handle names, nb::handle feeds, const CancelFlag* cancel) {
-  const SmallVector<size_t> wanted = select_outputs(session, names);
+/// `runner` is the session, or a stream of it.
+template <class Runner>
+nb::list run_on(Runner& runner, const Session& session, const SmallVector<size_t>& wanted, nb::handle feeds,
+                const CancelFlag* cancel) {
   InputReader reader;
   const std::vector<Value> inputs = read_feeds(session, feeds, reader);
   std::vector<Value> outputs(session.signature().outputs.size());
   try {
     const InterruptScope interrupt(cancel);
     const nb::gil_scoped_release unlocked;
-    session.run(inputs, outputs, {.cancel = interrupt.flag()});
+    runner.run(inputs, outputs, {.cancel = interrupt.flag()});
   } catch (const Error& error) {
     if (error.code() == ErrorCode::kCancelled && PyErr_CheckSignals() != 0) nb::raise_python_error();
     throw;
@@ -78,6 +78,37 @@ nb::list run(const Session& session, nb::handle names, nb::handle feeds, const C
   nb::list results;
   for (const size_t index : wanted) results.append(to_python(outputs[index]));
   return results;
+}
+
+}  // namespace
+
+nb::list run(const Session& session, nb::handle names, nb::handle feeds, const CancelFlag* cancel) {
+  return run_on(session, session, select_outputs(session, names), feeds, cancel);
+}
+
+nb::list run_stream(Stream& stream, nb::handle names, nb::handle feeds, const CancelFlag* cancel) {
+  const Session& session = stream.session();
+  SmallVector<size_t> wanted;
+  for (const size_t index : select_outputs(session, names)) {
+    if (!stream.keeps(index)) {
+      wanted.push_back(index);
+    } else if (!names.is_none() && nb::len(names) > 0) {
+      throw Error(ErrorCode::kInvalidArgument, "the output '" + session.signature().outputs[index].name +
+                                                   "' feeds back, so read it with the stream's state()");
+    }
+  }
+  return run_on(stream, session, wanted, feeds, cancel);
+}
+
+Stream open_stream(const Session& session, const std::map<std::string, std::string>& feedback,
+                   nb::handle initial) {
+  InputReader reader;
+  const std::vector<Value> inputs = read_feeds(session, initial, reader);
+  std::map<std::string, Value> values;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].is_none()) values[session.input(i).name] = inputs[i];
+  }
+  return {session, feedback, values};
 }
 
 }  // namespace sardonyx::python

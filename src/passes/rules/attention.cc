@@ -114,11 +114,13 @@ void read_sizes_from_result(Graph& graph, Var* x, Var* result, int depth = 0) {
   for (const Use& use : std::vector(x->uses())) {
     const Sizes* sizes = use.node->is_return() ? nullptr : use.node->op.as<Sizes>();
     const auto is_alike = [&](const Sizes::Pick& pick) {
-      return pick.input != static_cast<int>(use.index) || x->type.dims[pick.number] == result->type.dims[pick.number];
+      return pick.input != static_cast<int>(use.index) ||
+             x->type.dims[pick.number] == result->type.dims[pick.number];
     };
     if (sizes == nullptr || !std::ranges::all_of(sizes->picks, is_alike)) continue;
     const std::vector<Node*> nodes = graph.nodes();
-    if (std::ranges::find(nodes, result->producer()) < std::ranges::find(nodes, use.node)) graph.set_input(use.node, use.index, result);
+    if (std::ranges::find(nodes, result->producer()) < std::ranges::find(nodes, use.node))
+      graph.set_input(use.node, use.index, result);
   }
   if (math_of(x) == nullptr) return;
   for (Var* input : x->producer()->inputs()) {
@@ -180,7 +182,10 @@ Val before_repeating_heads(Val x) {
   for (const int axis : {0, -2, -1}) {
     if (x.dim(axis) != repeated.dim(axis) || x.dim(axis) != once.dim(axis)) return {};
   }
-  return squeeze(once, {2});
+  const bool was_unsqueezed =
+      produced_by<Regroup>(once.var()) != nullptr &&
+      operand(once, 0).dims() == Dims{once.dim(0), once.dim(1), once.dim(3), once.dim(4)};
+  return was_unsqueezed ? operand(once, 0) : squeeze(once, {2});
 }
 
 /// Takes one step into the primitive, and returns what is then left of the operand. Absent if there is none.
