@@ -7,7 +7,7 @@
 #include <cstring>
 
 #include "base/check.h"
-#include "utf8.h"
+#include "base/unicode.h"
 
 namespace sardonyx::cli {
 namespace {
@@ -88,7 +88,8 @@ Tensor read_strings(std::string_view elements, const Header& header) {
     if (header.kind == 'U') {
       std::u32string points(text.size() / sizeof(char32_t), 0);
       std::memcpy(points.data(), text.data(), text.size());
-      text = encode_utf8(points);
+      text.clear();
+      for (const char32_t code : points) append_character(text, code);
     }
     text.erase(text.find_last_not_of('\0') + 1);
     strings.push_back(std::move(text));
@@ -109,12 +110,22 @@ DType numeric_dtype(const Header& header, DType declared) {
   return declared;
 }
 
+std::u32string to_utf32(std::string_view text) {
+  std::u32string points;
+  while (!text.empty()) {
+    const Character next = first_character(text);
+    points += next.code;
+    text.remove_prefix(next.bytes);
+  }
+  return points;
+}
+
 /// The strings as UTF-32, each padded to `width` characters.
 std::string pad_strings(const Tensor& tensor, size_t& width) {
   std::vector<std::u32string> strings;
   width = 1;
   for (int64_t i = 0; i < tensor.size(); ++i) {
-    width = std::max(width, strings.emplace_back(decode_utf8(tensor.string(i))).size());
+    width = std::max(width, strings.emplace_back(to_utf32(tensor.string(i))).size());
   }
   std::string bytes;
   for (std::u32string& points : strings) {

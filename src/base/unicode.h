@@ -14,6 +14,8 @@ struct Character {
 
 /// The first character of text that is not empty. Throws unless it is valid UTF-8.
 Character first_character(std::string_view text);
+/// As UTF-8. Throws on a number past the end of Unicode.
+void append_character(std::string& text, char32_t code);
 /// Throws unless all of it is valid UTF-8.
 size_t count_characters(std::string_view text);
 bool is_whitespace(char32_t code);

@@ -60,7 +60,7 @@ BLOCK = np.arange(24).reshape(2, 3, 4)
         ("float16[a, b]", np.ones((0, 3), np.float16)),
         ("bool", np.array(True)),
         ("uint64[n]", np.array([2**64 - 1], np.uint64)),
-        ("string[n]", np.array(["", "naïve", "日本語 🙂", "\udcff"])),
+        ("string[n]", np.array(["", "naïve", "日本語 🙂"])),
         ("string[n]", np.array(["swapped"], ">U7")),
     ],
 )
@@ -70,6 +70,12 @@ def test_run_keeps_what_numpy_saves(type_text, array):
     assert_array_equal(
         np.load("out.npz")["y"], array.astype(array.dtype.newbyteorder("=")), strict=True
     )
+
+
+def test_bytes_that_are_not_utf8_are_not_saved_as_text():
+    np.save("x.npy", np.array([b"\xff"]))
+    model = save_model(samples.identity("string[n]"))
+    assert "not valid UTF-8" in sardonyx("run", model, "-i", "x.npy", "-o", "out.npz", status=1)
 
 
 def test_raw_elements_take_the_declared_type():

@@ -17,6 +17,7 @@ from sardonyx.environment import (
     get_build_info,
     get_device,
     get_version_string,
+    preload_dlls,
     set_default_logger_severity,
     set_default_logger_verbosity,
 )
@@ -55,6 +56,7 @@ __all__ = [
     "get_build_info",
     "get_device",
     "get_version_string",
+    "preload_dlls",
     "replace_onnxruntime",
     "set_default_logger_severity",
     "set_default_logger_verbosity",

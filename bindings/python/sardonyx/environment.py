@@ -36,6 +36,10 @@ def set_default_logger_verbosity(verbosity: int) -> None:
     """Changes nothing: the engine keeps no log."""
 
 
+def preload_dlls(*arguments: object, **options: object) -> None:
+    """Changes nothing: a provider loads its libraries when a session first asks for it."""
+
+
 def disable_telemetry_events() -> None:
     """Changes nothing: there is no telemetry."""
 
