@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+
+import sardonyx
 from support import (
     assert_close,
     check,
@@ -12,8 +14,6 @@ from support import (
     run_onnxruntime,
     text_model,
 )
-
-import sardonyx
 
 # (groups, inputs of a group, outputs of a group)
 CHANNELS = [

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from support import assert_close, check, check_node, run_node, run_onnxruntime, text_model
 
 import sardonyx
+from support import assert_close, check, check_node, run_node, run_onnxruntime, text_model
 
 
 def random_case(seed):

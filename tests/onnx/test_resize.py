@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from support import assert_close, check_node, node_model, run_node, run_onnxruntime, session
 
 import sardonyx
+from support import assert_close, check_node, node_model, run_node, run_onnxruntime, session
 
 MAPPINGS = [
     "half_pixel",

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import node_model, run, run_onnxruntime, text_model
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import assert_close, optimized_ops, run, session, text_model
 
 ACTIVATIONS = ["{y} = Relu({x})", "{y} = HardSwish({x})", "{y} = Identity({x})"]
@@ -27,7 +28,8 @@ def test_random_blocks(seed):
     )
     pools = seed % 4 == 3
     pads = rng.integers(0, taps + (not pools), 4).tolist()
-    window = f"kernel_shape={[taps] * 2}, strides={[stride] * 2}, dilations={[dilation] * 2}, pads={pads}"
+    window = f"kernel_shape={[taps] * 2}, strides={[stride] * 2}, pads={pads}"
+    window += f", dilations={[dilation] * 2}"
     middle = f"MaxPool<{window}>(b)" if pools else f"Conv<group={wide}, {window}>(b, w2, b2)"
     tail = [
         "y = Conv(d, w3)",

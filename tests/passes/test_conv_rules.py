@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import check, optimized_ops, run_onnxruntime, session, text_model
 
 RNG = np.random.default_rng(0)
