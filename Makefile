@@ -27,7 +27,7 @@ export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 # ONNX Runtime, which the tests compare against, otherwise reports its use to its makers.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: build bindings run test test-models test-clients jar npm test-install lint format bench bench-bindings bench-operators clean
+.PHONY: build bindings run test test-models test-clients jar npm test-install lint format bench bench-training bench-bindings bench-operators clean
 .DELETE_ON_ERROR:
 
 build: $(BUILD)/build.ninja
@@ -88,6 +88,9 @@ bench-bindings: $(VENV)/bench.done bindings
 
 bench-operators: $(VENV)/bench.done build
 	$(PYTHON) -m bench.sweep --markdown $(BUILD)/operators.md $(ARGS)
+
+bench-training: $(VENV)/bench.done build
+	$(PYTHON) -m bench.training $(ARGS)
 
 clean:
 	rm -rf build

@@ -103,6 +103,11 @@ CASES = [
         " count_include_pad=1>(a)",
         a=IMAGE,
     ),
+    case(
+        "y = AveragePool<kernel_shape=[2,2], strides=[3,2], dilations=[2,2], ceil_mode=1,"
+        " count_include_pad=1>(a)",
+        a=IMAGE,
+    ),
     case("y = LpPool<kernel_shape=[2,2]>(a)", a=IMAGE),
     case("y = GlobalAveragePool(a)", a=IMAGE),
     *[

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/scalar.h"
+#include "cpu/image/counted_taps.h"
 #include "cpu/image/stage.h"
 #include "cpu/kernels/blend.h"
 #include "runtime/kernel.h"
@@ -54,22 +55,12 @@ class PoolStage final : public Stage {
   }
 
  private:
-  /// How many of an output's taps a mean divides by.
-  double counted_taps(const Axis& axis, int64_t output) const {
-    if (kind_ == Pool::Kind::kMean) return static_cast<double>(axis.taps_inside(output).size());
-    if (kind_ != Pool::Kind::kPaddedMean) return 1;
-    if (axis.dilation > 1) return static_cast<double>(axis.taps);
-    const Interval padded =
-        steps_inside(output * axis.stride, axis.dilation, axis.before + axis.input + axis.after);
-    return static_cast<double>(std::min(padded.last, axis.taps));
-  }
-
   double counted_lines(int64_t line, std::span<const SourceLine> sources) const {
     if (kind_ == Pool::Kind::kMean) return static_cast<double>(sources.size());
     double count = 1;
     for (size_t i = geometry().axes.size() - 1; kind_ == Pool::Kind::kPaddedMean && i-- > 0;) {
       const Axis& axis = geometry().axes[i];
-      count *= counted_taps(axis, line % axis.output);
+      count *= counted_taps(kind_, axis, line % axis.output);
       line /= axis.output;
     }
     return count;
@@ -103,7 +94,7 @@ class PoolStage final : public Stage {
         pointers[tap - taps.first] =
             line + (x.start(output) + tap * x.dilation - pixels.first) * pixel_bytes_;
       job.sources = {pointers, static_cast<size_t>(taps.size())};
-      job.divisor = counted * counted_taps(x, output);
+      job.divisor = counted * counted_taps(kind_, x, output);
       job.width = x.stride == 1 ? count * channels : channels;
       job.repeats = x.stride == 1 ? 1 : count;
       job.source_stride = x.stride * channels;

@@ -2,8 +2,7 @@
 
 #include "ops/backward.h"
 
-#include <utility>
-
+#include "cpu/image/counted_taps.h"
 #include "cpu/image/geometry.h"
 #include "cpu/training/filter_gradient.h"
 #include "cpu/training/partial_sums.h"
@@ -119,20 +118,17 @@ class PoolGradientStep {
                            call.out<T>(0));
         continue;
       }
-      const T share = 1 / divisor(pixel, count);
+      const T share = 1 / divisor(pixel);
       for (int64_t i = 0; i < count; ++i) loops.add_scaled(dy, share, channels, call.out<T>(0) + offsets[i]);
     }
   }
 
-  T divisor(int64_t pixel, int64_t inside) const {
-    if (kind_ != Pool::Kind::kPaddedMean) return kind_ == Pool::Kind::kMean ? static_cast<T>(inside) : 1;
-    T count = 1;
+  T divisor(int64_t pixel) const {
+    double count = 1;
     for (size_t i = geometry_.axes.size(); i-- > 0; pixel /= geometry_.axes[i].output) {
-      Axis padded = geometry_.axes[i];
-      padded.input += std::exchange(padded.before, 0) + padded.after;
-      count *= static_cast<T>(padded.taps_inside(pixel % padded.output).size());
+      count *= counted_taps(kind_, geometry_.axes[i], pixel % geometry_.axes[i].output);
     }
-    return count;
+    return static_cast<T>(count);
   }
 
   Pool::Kind kind_;
