@@ -291,9 +291,8 @@ int64_t transform_output(const TiledImage& image, const float* sums, const TileB
 
 template <class Y, class X>
 constexpr WinogradScheme scheme(const char* name) {
-  return {
-      name,   {Y::kTaps, X::kTaps},      {Y::kOutputs, X::kOutputs}, X::kStride,     Y::kPoints * X::kPoints,
-      kChunk, Y::kPairs + X::kPairs > 4, transform_input<Y, X>,      multiply<Y, X>, transform_output<Y, X>};
+  return {name,   {Y::kTaps, X::kTaps}, {Y::kOutputs, X::kOutputs}, X::kStride,     Y::kPoints * X::kPoints,
+          kChunk, X::kPairs > 2,        transform_input<Y, X>,      multiply<Y, X>, transform_output<Y, X>};
 }
 
 std::span<const WinogradScheme> list_schemes() {

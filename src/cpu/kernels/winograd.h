@@ -104,7 +104,7 @@ struct WinogradScheme {
   int64_t stride;
   int64_t points;
   int64_t chunk;  ///< The channels that are multiplied at once.
-  bool coarse;    ///< It rounds some three times worse than a direct sum, where the others come close to one.
+  bool coarse;    ///< It has eight points on an axis, and may triple the error of a deep network.
 
   void (*transform_input)(const TiledImage& image, const float* input, const TileBlock& block);
   void (*multiply)(const TileBlock& block, int64_t inputs, const WeightPanel& panel, float* sums);
