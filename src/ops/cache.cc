@@ -17,7 +17,7 @@ void infer_grow_cache(Infer& s) {
       fits = a == axis || may_equal(part.dim(a), past.dim(a));
       if (a != axis && part.dim(a).known()) dims[static_cast<size_t>(a)] = part.dim(a);
     }
-    require(fits, "cannot append {} to {} along axis {}", part, past, axis);
+    require(fits, "cannot join {} and {} on axis {}", past, part, axis);
   }
   if (s.has(GrowCache::kStarts)) {
     const Type& starts = s.in(GrowCache::kStarts);
