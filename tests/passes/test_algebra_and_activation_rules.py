@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from sardonyx.errors import InvalidArgument
 from support import check, optimized_ops, session, text_model
 
 X = np.array([[-7.5, -3.0, -0.4, -0.0], [0.3, 1.0, 2.9, 11.0]], np.float32)
@@ -74,6 +75,12 @@ def test_recognises(function, matching, look_alike):
 def test_removes_what_changes_nothing(nothing, something):
     assert optimized_ops(checked(nothing)) == []
     assert optimized_ops(text_model(f"g (float[n,4] x) => (y) {{ {something} }}", **CONSTANTS))
+
+
+def test_an_expand_to_a_fed_shape_is_still_checked():
+    model = text_model("g (float[2,4] x, int64[2] shape) => (y) { y = Expand(x, shape) }")
+    with pytest.raises(InvalidArgument, match="do not broadcast"):
+        session(model).run(None, {"x": X, "shape": np.array([3, 4])})
 
 
 def test_equal_nodes_merge_but_random_ones_do_not():

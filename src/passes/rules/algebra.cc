@@ -62,7 +62,9 @@ Rule same_shape() {
     const Shape& steps = produced_by<Slice>(&var)->steps;
     return steps == Shape(steps.size(), 1);
   });
-  return {"same shape", one_of({op<Reshape>({x}), op<Regroup>({x}), op<Expand>({x}), forward}),
+  // A shape that is fed could be one that x does not broadcast to, which must stay an error.
+  const Pattern tracked = any().when([](const Var& var) { return var.contents.has_value(); });
+  return {"same shape", one_of({op<Reshape>({x}), op<Regroup>({x}), op<Expand>({x, tracked}), forward}),
           [=](Match& m) -> Rewrite {
             return m[x].type() == m.result().type() ? m[x] : decline("the shape may change");
           }};
