@@ -9,6 +9,8 @@
 #   make bench-operators      time single operators beside ONNX Runtime; ARGS goes to `python -m bench.sweep`
 #   make bench-bindings       time a call from each language, beside the official bindings
 #   make test-models          real models against ONNX Runtime (downloads about 8 GB)
+#   make test-gpu             the operators' and the CUDA back end's tests, on a GPU
+#   make bench-gpu            time Sardonyx and torch.compile on a GPU
 #   make test-clients         unmodified clients of ONNX Runtime, on Sardonyx (needs Rust 1.92 or newer)
 #   make jar, make npm        the Java and Node.js packages, in BUILD/java/maven and BUILD/node
 #   make test-install         `pip install .` into a new environment, and use it there
@@ -21,19 +23,19 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PYTHON := PYTHONPATH=$(abspath $(BUILD))/python $(BIN)/python
 CXX_FILES = $(shell find bench bindings cli examples include src tests -name node_modules -prune -o \
-	\( -name '*.cc' -o -name '*.h' \) -print)
+	\( -name '*.cc' -o -name '*.h' -o -name '*.cuh' \) -print)
 
 export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 # ONNX Runtime, which the tests compare against, otherwise reports its use to its makers.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: build bindings run test test-models test-clients jar npm test-install lint format bench bench-training bench-bindings bench-operators clean
+.PHONY: build bindings run test test-models test-gpu bench-gpu test-clients jar npm test-install lint format bench bench-training bench-bindings bench-operators clean
 .DELETE_ON_ERROR:
 
 build: $(BUILD)/build.ninja
 	cmake --build $(BUILD)
 
-# The Java and Node.js bindings need their toolchains, so `make run` leaves them out.
+# The Java and Node.js bindings need their toolchains, and the CUDA back end NVIDIA's wheels, so `make run` leaves them out.
 bindings: $(BUILD)/bindings.done
 	cmake --build $(BUILD)
 
@@ -51,6 +53,15 @@ test: bindings
 
 test-models: $(VENV)/models.done build
 	$(PYTHON) -m pytest tests/models $(ARGS)
+
+ON_GPU = $(PYTHON) -m pytest --provider CUDAExecutionProvider
+
+test-gpu: $(VENV)/bench.done bindings
+	$(ON_GPU) tests/cuda tests/onnx -m 'not alone' --numprocesses auto --maxprocesses 16 $(ARGS)
+	$(ON_GPU) tests/cuda -m alone
+
+bench-gpu: $(VENV)/bench.done bindings
+	$(PYTHON) -m bench.gpu $(ARGS)
 
 # optimum needs an older transformers than the benchmark's models do, so the clients have their own environment.
 test-clients: bindings
@@ -104,5 +115,5 @@ $(BUILD)/build.ninja: | $(VENV)/build.done
 
 $(BUILD)/bindings.done: $(VENV)/test.done bindings/node/package-lock.json | $(BUILD)/build.ninja
 	cd bindings/node && npm ci --ignore-scripts --no-audit --no-fund
-	cmake $(BUILD) -DSARDONYX_JAVA=ON -DSARDONYX_NODE=ON
+	cmake $(BUILD) -DSARDONYX_JAVA=ON -DSARDONYX_NODE=ON -DSARDONYX_CUDA=ON
 	@touch $@

@@ -2,6 +2,9 @@ if(SKBUILD)
   # A wheel keeps everything side by side, inside the Python package.
   set_target_properties(_core sardonyx_cli PROPERTIES INSTALL_RPATH $ORIGIN)
   install(TARGETS _core sardonyx sardonyx_cli DESTINATION sardonyx)
+  if(SARDONYX_CUDA)
+    install(TARGETS sardonyx_cuda DESTINATION sardonyx)
+  endif()
   return()
 endif()
 
@@ -14,6 +17,9 @@ install(TARGETS sardonyx_cli)
 set_target_properties(onnxruntime PROPERTIES INSTALL_RPATH "$ORIGIN;$ORIGIN/..")
 install(TARGETS onnxruntime DESTINATION ${CMAKE_INSTALL_LIBDIR}/sardonyx)
 install(TARGETS sardonyx EXPORT sardonyx)
+if(SARDONYX_CUDA)
+  install(TARGETS sardonyx_cuda DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endif()
 install(DIRECTORY include/sardonyx TYPE INCLUDE)
 
 # The library is shared and its headers need no other package, so the exported target is the whole config file.

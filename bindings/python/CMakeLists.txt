@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
-  src/arrays.cc src/interrupt.cc src/module.cc src/runner.cc src/trainer.cc src/values.cc)
+  src/arrays.cc src/device.cc src/interrupt.cc src/module.cc src/runner.cc src/trainer.cc src/values.cc)
 target_link_libraries(_core PRIVATE sardonyx Python::NumPy)
 
 # The build folder holds an importable package, for PYTHONPATH=BUILD/python. Its Python files are links, so

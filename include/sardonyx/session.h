@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sardonyx/device.h"
 #include "sardonyx/error.h"
 #include "sardonyx/run_options.h"
 #include "sardonyx/signature.h"
@@ -70,6 +71,10 @@ class Session {
   /// never written; one left none, or off the end, is not fed. The outputs share memory with nothing.
   void run(std::span<const Value> inputs, std::span<Value> outputs, const RunOptions& options = {}) const;
   std::vector<Value> run(const std::map<std::string, Value>& feeds, const RunOptions& options = {}) const;
+  /// The same, with a destination for each output, or for none. If the run fails, their memory may be partly
+  /// written.
+  void run_into(std::span<const Value> inputs, std::span<const Destination> destinations,
+                std::span<Value> outputs, const RunOptions& options = {}) const;
 
   /// The optimized graph as text, with the place where each node runs.
   std::string describe() const;
@@ -89,7 +94,7 @@ class Session {
   std::span<const GrowingCache> caches() const;
   /// As `Program::run_buffered`. The outputs may share memory.
   void run_buffered(std::span<const Value> inputs, std::span<const Value> buffers, std::span<Value> outputs,
-                    const RunOptions& options) const;
+                    const RunOptions& options, std::span<const Destination> destinations = {}) const;
 
   std::shared_ptr<const Impl> impl_;
 };

@@ -1,6 +1,6 @@
 #include "api/providers.h"
 
-#include <algorithm>
+#include <dlfcn.h>
 
 #include "cpu/backend.h"
 
@@ -15,23 +15,61 @@ std::shared_ptr<const Backend> cpu_backend(const Provider& provider) {
   return cpu::fast_backend();
 }
 
+// One back end serves both.
+constexpr const char* kTensorRt = "TensorrtExecutionProvider";
+constexpr const char* kCuda = "CUDAExecutionProvider";
+
+/// A function of src/cuda/backend.cc, whose library lies beside this one.
+template <class Signature>
+Signature* cuda_function(const char* name) {
+  Dl_info self{};
+  dladdr(reinterpret_cast<const void*>(&cuda_function<Signature>), &self);
+  const std::string own = self.dli_fname;
+  const std::string path = own.substr(0, own.rfind('/') + 1) + "libsardonyx_cuda.so";
+  void* library = dlopen(path.c_str(), RTLD_NOW);
+  void* function = library != nullptr ? dlsym(library, name) : nullptr;
+  if (function == nullptr) fail(ErrorCode::kDevice, "this build has no CUDA back end ({})", dlerror());
+  return reinterpret_cast<Signature*>(function);
+}
+
 }  // namespace
 
-std::vector<std::string> available_providers() { return {std::string(cpu::backend()->name())}; }
+std::vector<std::string> available_providers() {
+  const std::string cpu(cpu::backend()->name());
+  try {
+    cuda_function<void()>("sardonyx_cuda_probe")();
+    return {kTensorRt, kCuda, cpu};
+  } catch (const Error&) {
+    return {cpu};
+  }
+}
 
 std::vector<std::shared_ptr<const Backend>> make_backends(const std::vector<Provider>& providers) {
   // Clients list every provider that might exist, so it is enough that one does.
-  const auto usable = std::ranges::find(providers, cpu::backend()->name(), &Provider::name);
-  std::string missing;
-  for (const Provider& provider : std::span(providers.begin(), usable)) {
-    missing += (missing.empty() ? "" : ", ") + provider.name;
+  std::string problems;
+  ErrorCode code = ErrorCode::kInvalidArgument;
+  for (const Provider& provider : providers) {
+    std::shared_ptr<const Backend> gpu;
+    std::string problem = "there is no such provider here";
+    if (provider.name == kCuda || provider.name == kTensorRt) {
+      try {
+        cuda_function<void(const Provider&, std::shared_ptr<const Backend>&)>("sardonyx_cuda_backend")(
+            provider, gpu);
+      } catch (const Error& error) {
+        if (error.code() != ErrorCode::kDevice) throw;
+        code = error.code();
+        problem = error.what();
+      }
+    }
+    if (gpu != nullptr || provider.name == cpu::backend()->name()) {
+      if (!problems.empty()) warn(text("{}; using {}", problems, provider.name));
+      if (gpu != nullptr) return {gpu, cpu::backend()};
+      return {cpu_backend(provider)};
+    }
+    problems += text("{}{} is not available: {}", problems.empty() ? "" : "; ", provider.name, problem);
   }
-  if (!missing.empty()) {
-    const std::string problem = text("these providers are not available: {}", missing);
-    require(usable != providers.end(), "{}; {} is", problem, cpu::backend()->name());
-    warn(text("{}; using {}", problem, usable->name));
-  }
-  return {usable != providers.end() ? cpu_backend(*usable) : cpu::backend()};
+  if (!problems.empty()) fail(code, "{}; {} is available", problems, cpu::backend()->name());
+  return {cpu::backend()};
 }
 
 Target make_target(const SessionOptions& options) {

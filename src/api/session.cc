@@ -86,7 +86,7 @@ class Session::Impl {
   Profiler& profiler() const { return profiler_; }
 
   void run(std::span<const Value> inputs, std::span<const Value> buffers, std::span<Value> outputs,
-           const RunOptions& options) const {
+           const RunOptions& options, std::span<const Destination> destinations) const {
     require(inputs.size() <= feedable_.size(), "the model has {} inputs, but got {}", feedable_.size(),
             inputs.size());
     require(outputs.size() == signature_.outputs.size() + buffers.size(),
@@ -111,7 +111,7 @@ class Session::Impl {
     const Program& program = overrides ? overridable_program() : program_;
     Team team(target_.threads);
     Run run{team, options};
-    program.run_buffered(run, inputs, buffers, outputs);
+    program.run_buffered(run, inputs, buffers, outputs, destinations);
   }
 
  private:
@@ -196,21 +196,31 @@ size_t Session::output_index(std::string_view name) const {
 }
 
 void Session::run(std::span<const Value> inputs, std::span<Value> outputs, const RunOptions& options) const {
-  run_buffered(inputs, {}, outputs, options);
-  guarded([&] { std::ranges::for_each(outputs, &Value::unshare); });
+  run_into(inputs, {}, outputs, options);
+}
+
+void Session::run_into(std::span<const Value> inputs, std::span<const Destination> destinations,
+                       std::span<Value> outputs, const RunOptions& options) const {
+  require(destinations.empty() || destinations.size() == outputs.size(),
+          "there are {} outputs, but {} destinations", outputs.size(), destinations.size());
+  run_buffered(inputs, {}, outputs, options, destinations);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (destinations.empty() || !destinations[i].memory) guarded([&] { outputs[i].unshare(); });
+  }
 }
 
 std::span<const GrowingCache> Session::caches() const { return impl_->program().caches(); }
 
 void Session::run_buffered(std::span<const Value> inputs, std::span<const Value> buffers,
-                           std::span<Value> outputs, const RunOptions& options) const {
+                           std::span<Value> outputs, const RunOptions& options,
+                           std::span<const Destination> destinations) const {
   guarded([&] {
     if (options.profile != nullptr || !impl_->profiler().is_active())
-      return impl_->run(inputs, buffers, outputs, options);
+      return impl_->run(inputs, buffers, outputs, options, destinations);
     std::vector<StepProfile> steps;
     RunOptions recording = options;
     recording.profile = &steps;
-    impl_->run(inputs, buffers, outputs, recording);
+    impl_->run(inputs, buffers, outputs, recording, destinations);
     impl_->profiler().record(std::move(steps));
   });
 }

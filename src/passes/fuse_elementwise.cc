@@ -29,10 +29,12 @@ bool fills(const Type& part, const Type& whole) {
 
 class Group {
  public:
-  Group(Node* root, const std::vector<size_t>& positions) : root_(root), positions_(positions) {
+  Group(Node* root, const std::vector<size_t>& positions, FunctionRef<bool(const Node&)> may_fuse)
+      : root_(root), positions_(positions) {
     take(root);
     for (bool grew = true; grew;) {
-      const auto next = std::ranges::find_if(inputs_, [&](const Var* var) { return can_take(var); });
+      const auto next = std::ranges::find_if(
+          inputs_, [&](const Var* var) { return can_take(var) && may_fuse(*var->producer()); });
       grew = next != inputs_.end();
       if (grew) take((*next)->producer());
     }
@@ -107,7 +109,8 @@ class Group {
 
 }  // namespace
 
-void fuse_elementwise(Graph& graph, FunctionRef<bool(const Node&)> accepts_epilogue) {
+void fuse_elementwise(Graph& graph, FunctionRef<bool(const Node&)> accepts_epilogue,
+                      FunctionRef<bool(const Node&)> may_fuse) {
   std::vector<Node*> nodes = graph.nodes();
   std::vector<size_t> positions(graph.var_count());
   for (size_t position = 0; position < nodes.size(); ++position)
@@ -115,8 +118,8 @@ void fuse_elementwise(Graph& graph, FunctionRef<bool(const Node&)> accepts_epilo
 
   std::ranges::reverse(nodes);
   for (Node* root : nodes) {
-    if (root->erased() || !is_fusable(root)) continue;
-    Group group(root, positions);
+    if (root->erased() || !is_fusable(root) || !may_fuse(*root)) continue;
+    Group group(root, positions, may_fuse);
     const Node* anchor = group.find_anchor(accepts_epilogue);
     if (anchor == nullptr && group.size() == 1) continue;
 

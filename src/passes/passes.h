@@ -22,7 +22,10 @@ void fold_constants(Graph& graph);
 /// that are only moved stay narrow, and so do the inputs for which `takes_narrow` holds.
 void widen_floats(Graph& graph, FunctionRef<bool(const Node&, size_t input)> takes_narrow);
 /// Joins elementwise nodes into Maps, and into the epilogues of the nodes that accept one. It must come last.
-void fuse_elementwise(Graph& graph, FunctionRef<bool(const Node&)> accepts_epilogue);
+/// Elementwise nodes for which `may_fuse` does not hold stay as they are.
+void fuse_elementwise(
+    Graph& graph, FunctionRef<bool(const Node&)> accepts_epilogue,
+    FunctionRef<bool(const Node&)> may_fuse = [](const Node&) { return true; });
 /// Then joins each Reduce with the elementwise node or Map that only it reads.
 void fuse_reductions(Graph& graph);
 

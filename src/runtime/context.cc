@@ -28,6 +28,18 @@ void* resolve(Plan::Address address, const std::vector<std::byte*>& bases) {
   return reinterpret_cast<void*>(sum);  // NOLINT(performance-no-int-to-ptr)
 }
 
+/// Enough for any element, and for a GPU's vector accesses.
+bool is_aligned(const Tensor& tensor) { return reinterpret_cast<uintptr_t>(tensor.data()) % 16 == 0; }
+
+bool overlaps_any(const Tensor& tensor, std::span<const Tensor> others) {
+  const auto start = reinterpret_cast<uintptr_t>(tensor.data());
+  return std::ranges::any_of(others, [&](const Tensor& other) {
+    const auto other_start = reinterpret_cast<uintptr_t>(other.data());
+    return other.device() == tensor.device() && start < other_start + other.byte_size() &&
+           other_start < start + tensor.byte_size();
+  });
+}
+
 void append_elements(std::vector<int64_t>& key, const Tensor& tensor) {
   if (tensor.size() == 0) return;
   const size_t start = key.size();
@@ -45,8 +57,9 @@ Context::Context(const Schedule& schedule, const Target& target)
   for (const auto& backend : target.backends) lanes_.push_back({backend->device(), backend->make_queue()});
 }
 
-void Context::run(Run& run, std::span<Value> outputs) {
+void Context::run(Run& run, std::span<Value> outputs, std::span<const Destination> destinations) {
   try {
+    if (!destinations.empty()) note_destinations(destinations);
     for (size_t index = 0; index < schedule_.stages.size(); ++index) {
       const Stage& stage = schedule_.stages[index];
       if (stage.dynamic) {
@@ -57,8 +70,10 @@ void Context::run(Run& run, std::span<Value> outputs) {
     }
     for (size_t i = 0; i < outputs.size(); ++i) {
       const auto [var, reg] = schedule_.results[i];
-      outputs[i] = var->constant != nullptr ? Value(var->constant->tensor()) : on_host(registers_[reg]);
+      outputs[i] = var->constant != nullptr ? Value(var->constant->tensor()) : registers_[reg];
+      if (destinations.empty()) outputs[i] = on_host(std::move(outputs[i]));
     }
+    if (!destinations.empty()) deliver(outputs, destinations);
   } catch (...) {
     end_run();
     throw;
@@ -67,16 +82,76 @@ void Context::run(Run& run, std::span<Value> outputs) {
 }
 
 void Context::end_run() {
-  for (Lane& lane : lanes_) {
-    lane.queue->finish();
-    lane.arena.end_run();
-  }
   for (Value& value : registers_) {
     if (!value.is_none()) value = Value();
   }
   owners_.clear();
   arguments_.clear();
   strings_.clear();
+  borrowed_.clear();
+  direct_.clear();
+  // Last, as this is where a device reports what went wrong.
+  for (Lane& lane : lanes_) {
+    lane.queue->finish();
+    lane.arena.end_run();
+  }
+}
+
+void Context::note_destinations(std::span<const Destination> destinations) {
+  for (const Value& value : registers_) {
+    if (value.is_tensor()) borrowed_.push_back(value.tensor());
+  }
+  for (size_t i = 0; i < destinations.size(); ++i) {
+    const Tensor& memory = destinations[i].memory;
+    const auto [var, reg] = schedule_.results[i];
+    if (memory && memory.dtype() != DType::kString && var->constant == nullptr && is_aligned(memory) &&
+        !overlaps_any(memory, borrowed_)) {
+      direct_.emplace_back(reg, &memory);
+    }
+  }
+}
+
+/// The caller's memory that can serve as one of a plan's allocations, or null.
+const Tensor* Context::destination_of(const Stage& stage, const Plan& plan, size_t base) const {
+  for (const auto& [reg, memory] : direct_) {
+    const auto port = std::ranges::find(stage.outputs, reg, &Stage::Port::reg);
+    if (port == stage.outputs.end() || memory->device() != lanes_[stage.backend].device) continue;
+    const Plan::Export& value = plan.exports[port - stage.outputs.begin()];
+    if (value.address.base == base && !value.copied && value.dtype == memory->dtype() &&
+        value.shape == memory->shape())
+      return memory;
+  }
+  return nullptr;
+}
+
+void Context::deliver(std::span<Value> outputs, std::span<const Destination> destinations) {
+  // First each output comes loose from the inputs, which a destination may overwrite, and from the others.
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const auto& [device, memory] = destinations[i];
+    if (!outputs[i].is_tensor() || outputs[i].tensor().dtype() == DType::kString) {
+      require(!memory, "output {} is no tensor of numbers, so it cannot be written to bound memory", i);
+      continue;
+    }
+    const Tensor tensor = outputs[i].tensor();
+    require(!memory || (memory.dtype() == tensor.dtype() && memory.shape() == tensor.shape()),
+            "output {} is {}{}, but the memory bound to it is {}{}", i, tensor.dtype(), tensor.shape(),
+            memory.dtype(), memory.shape());
+    const Device wanted = memory ? tensor.device() : device;
+    const bool in_place = memory && memory.data() == tensor.data();
+    if (wanted != tensor.device() || (!in_place && overlaps_any(tensor, borrowed_)))
+      outputs[i] = copy_to(tensor, wanted, queue_between(tensor.device(), wanted));
+    borrowed_.push_back(memory ? memory : outputs[i].tensor());
+  }
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const Tensor& memory = destinations[i].memory;
+    if (!memory) continue;
+    const Tensor& tensor = outputs[i].tensor();
+    if (tensor.size() > 0 && tensor.data() != memory.data()) {
+      queue_between(tensor.device(), memory.device())
+          .copy(memory.data(), memory.device(), tensor.data(), tensor.device(), tensor.byte_size());
+    }
+    outputs[i] = memory;
+  }
 }
 
 void Context::run_dynamic(const Stage& stage, Run& run) {
@@ -130,21 +205,27 @@ void Context::run_planned(const Stage& stage, Plans& plans, Run& run) {
   };
   for (const Stage::Port& port : stage.inputs) {
     const Tensor& tensor = registers_[port.reg].tensor();
-    if (tensor.device() == lane.device || !stage.locals[port.local].addressed) {
+    const bool usable = tensor.device() == lane.device && (lane.device.is_host() || is_aligned(tensor));
+    if (usable || !stage.locals[port.local].addressed) {
       add_base(tensor.data(), tensor.owner());
     } else {
-      const Tensor moved = on_device(tensor, lane.device);
+      const Tensor moved = copy_to(tensor, lane.device, queue_between(tensor.device(), lane.device));
       add_base(moved.data(), moved.owner());
     }
   }
   for (const size_t bytes : plan.allocations) {
-    const std::shared_ptr<void> memory = lane.queue->allocate(bytes);
-    add_base(memory.get(), memory);
+    if (const Tensor* bound = direct_.empty() ? nullptr : destination_of(stage, plan, bases_.size())) {
+      add_base(bound->data(), bound->owner());
+    } else {
+      const std::shared_ptr<void> memory = lane.queue->allocate(bytes);
+      add_base(memory.get(), memory);
+    }
   }
   addresses_.resize(plan.operands.size());
   std::ranges::transform(plan.operands, addresses_.begin(),
                          [&](Plan::Address address) { return resolve(address, bases_); });
 
+  if (!lane.device.is_host()) run.check_cancelled();  // a replay has no steps to check between
   lane.queue->execute(plan, addresses_, [&] { run_steps(plan, *lane.queue, run); });
 
   for (size_t i = 0; i < stage.outputs.size(); ++i)
@@ -210,21 +291,21 @@ Tensor Context::export_value(const Plan::Export& value, Lane& lane) const {
   Tensor tensor(value.dtype, value.shape, resolve(value.address, bases_), owners_[value.address.base],
                 lane.device);
   if (!value.copied) return tensor;
-  if (lane.device.is_host()) return tensor.clone();
-  const std::shared_ptr<void> memory = lane.queue->allocate(tensor.byte_size());
-  lane.queue->copy(memory.get(), lane.device, tensor.data(), lane.device, tensor.byte_size());
-  return {value.dtype, value.shape, memory.get(), memory, lane.device};
+  return lane.device.is_host() ? tensor.clone() : copy_to(tensor, lane.device, *lane.queue);
 }
 
-Tensor Context::on_device(const Tensor& tensor, Device device) {
-  const Device remote = tensor.device().is_host() ? device : tensor.device();
-  const auto lane = std::ranges::find(lanes_, remote, &Lane::device);
-  require(lane != lanes_.end(), "a tensor lies on GPU {}, which this session does not use", remote.index);
-  return move_to(tensor, device, *lane->queue);
+Queue& Context::queue_between(Device from, Device to) {
+  const auto lane_of = [&](Device device) {
+    const auto lane = std::ranges::find(lanes_, device, &Lane::device);
+    require(lane != lanes_.end(), "a tensor lies on GPU {}, which this session does not use", device.index);
+    return lane;
+  };
+  return *std::min(lane_of(from), lane_of(to))->queue;  // the host's lane is the last
 }
 
 Value Context::on_host(Value value) {
-  if (value.is_tensor() && !value.tensor().device().is_host()) return on_device(value.tensor(), Device());
+  if (value.is_tensor() && !value.tensor().device().is_host())
+    return copy_to(value.tensor(), Device(), queue_between(value.tensor().device(), Device()));
   return value;
 }
 

@@ -6,6 +6,7 @@
 
 #include "runtime/arena.h"
 #include "runtime/plan.h"
+#include "sardonyx/device.h"
 
 namespace sardonyx {
 
@@ -16,7 +17,7 @@ class Context {
   Context(const Schedule& schedule, const Target& target);
   /// To be set before each run.
   Value& input(size_t index) { return registers_[index]; }
-  void run(Run& run, std::span<Value> outputs);
+  void run(Run& run, std::span<Value> outputs, std::span<const Destination> destinations);
 
  private:
   /// One for each back end.
@@ -33,7 +34,10 @@ class Context {
   Plan& find_plan(const Stage& stage, Plans& plans, bool profiling);
   void run_steps(const Plan& plan, Queue& queue, Run& run);
   Tensor export_value(const Plan::Export& value, Lane& lane) const;
-  Tensor on_device(const Tensor& tensor, Device device);
+  void note_destinations(std::span<const Destination> destinations);
+  const Tensor* destination_of(const Stage& stage, const Plan& plan, size_t base) const;
+  void deliver(std::span<Value> outputs, std::span<const Destination> destinations);
+  Queue& queue_between(Device from, Device to);
   Value on_host(Value value);
   void end_run();
 
@@ -42,6 +46,10 @@ class Context {
   std::vector<Lane> lanes_;
   std::vector<Plans> plans_;  // for each stage
   std::vector<Value> registers_;
+  // Only in a run with destinations: its input tensors, and the registers that may be computed in the
+  // caller's memory.
+  std::vector<Tensor> borrowed_;
+  std::vector<std::pair<size_t, const Tensor*>> direct_;
 
   // The current stage's, kept here for their capacity.
   std::vector<int64_t> key_;

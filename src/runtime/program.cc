@@ -27,8 +27,8 @@ class Program::Impl {
 
   /// Moves from the inputs unless they are const.
   template <class Input>
-  void run(Run& run, std::span<Input> inputs, std::span<Value> outputs,
-           std::span<const Value> buffers = {}) const {
+  void run(Run& run, std::span<Input> inputs, std::span<Value> outputs, std::span<const Value> buffers = {},
+           std::span<const Destination> destinations = {}) const {
     ensure(inputs.size() + caches.size() == graph->inputs().size() &&
                outputs.size() + caches.size() == schedule.results.size() + buffers.size(),
            "a program is given all its inputs and outputs");
@@ -39,7 +39,7 @@ class Program::Impl {
           buffers.empty() || buffers[i].is_none() ? context->input(caches[i].input) : buffers[i];
     }
     try {
-      context->run(run, outputs);
+      context->run(run, outputs, destinations);
     } catch (...) {
       return_context(std::move(context));
       throw;
@@ -90,8 +90,8 @@ void Program::run_consuming(Run& run, std::span<Value> inputs, std::span<Value> 
 std::span<const GrowingCache> Program::caches() const { return impl_->caches; }
 
 void Program::run_buffered(Run& run, std::span<const Value> inputs, std::span<const Value> buffers,
-                           std::span<Value> outputs) const {
-  impl_->run(run, inputs, outputs, buffers);
+                           std::span<Value> outputs, std::span<const Destination> destinations) const {
+  impl_->run(run, inputs, outputs, buffers, destinations);
 }
 
 const Graph& Program::graph() const { return *impl_->graph; }

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "runtime/backend.h"
+#include "sardonyx/device.h"
 
 namespace sardonyx {
 
@@ -28,8 +29,9 @@ class Program {
   /// The outputs that a stream can have grow in place.
   std::span<const GrowingCache> caches() const;
   /// `run` with a buffer, or none, for each cache: see GrowCache. The caches' lengths follow the outputs.
+  /// Those are on the host, unless there are `destinations`, one for each.
   void run_buffered(Run& run, std::span<const Value> inputs, std::span<const Value> buffers,
-                    std::span<Value> outputs) const;
+                    std::span<Value> outputs, std::span<const Destination> destinations = {}) const;
 
   const Graph& graph() const;
   /// The graph as text, with the place where each node runs.

@@ -10,8 +10,14 @@ constexpr size_t kNowhere = SIZE_MAX;
 
 bool is_small(const Var& var) { return var.type.known_size().value_or(INT64_MAX) <= kMostContents; }
 
+/// A value from outside a stage joins its plan's key, which only small integers are worth.
+bool may_join_key(const Var& var) {
+  return is_small(var) && (var.constant != nullptr || is_integer(var.type.dtype) || var.contents);
+}
+
 /// For each Var, whether some shape depends on its elements.
-std::vector<bool> find_shape_values(const Graph& graph, const std::vector<Node*>& nodes) {
+std::vector<bool> find_shape_values(const Graph& graph) {
+  const std::vector<Node*> nodes = graph.nodes();
   std::vector<bool> wanted(graph.var_count());
   for (size_t position = nodes.size(); position-- > 0;) {
     const Node& node = *nodes[position];
@@ -33,7 +39,7 @@ class Scheduler {
       : graph_(graph),
         target_(target),
         nodes_(graph.nodes()),
-        shape_values_(find_shape_values(graph, nodes_)),
+        shape_values_(find_shape_values(graph)),
         places_(graph.var_count()) {}
 
   Schedule run() && {
@@ -70,11 +76,10 @@ class Scheduler {
     if (def.reads_only_shapes) return true;
     if (def.dynamic || def.random || (!node.output()->contents && !shape_values_[node.output()->id()]))
       return false;
-    // A value from outside joins the plan's key, which only small integers are worth.
     return std::ranges::all_of(node.inputs(), [&](const Var* var) {
       if (var == nullptr) return true;
       if (defined_here(var)) return place(var).at_bind;
-      return is_small(*var) && (var->constant != nullptr || is_integer(var->type.dtype) || var->contents);
+      return may_join_key(*var);
     });
   }
 
@@ -173,6 +178,21 @@ class Scheduler {
 };
 
 }  // namespace
+
+std::vector<bool> find_shape_arithmetic(const Graph& graph) {
+  const std::vector<bool> shape_values = find_shape_values(graph);
+  std::vector<bool> found(graph.var_count());
+  const auto is_available = [&](const Var* var) {
+    return var == nullptr || found[var->id()] || may_join_key(*var);
+  };
+  for (const Node* node : graph.nodes()) {
+    const Var* result = node->output();
+    const bool arithmetic =
+        result->contents || (shape_values[result->id()] && std::ranges::all_of(node->inputs(), is_available));
+    for (const Var* output : node->outputs()) found[output->id()] = arithmetic;
+  }
+  return found;
+}
 
 Schedule make_schedule(const Graph& graph, const Target& target) { return Scheduler(graph, target).run(); }
 

@@ -59,6 +59,9 @@ struct Schedule {
   std::vector<Result> results;
 };
 
+/// For each Var's id, whether the host may compute it during a bind, wherever its node would otherwise run.
+std::vector<bool> find_shape_arithmetic(const Graph& graph);
+
 /// Places each node and cuts the stages. Kernels and constants are left for `prepare`.
 Schedule make_schedule(const Graph& graph, const Target& target);
 

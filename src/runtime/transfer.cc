@@ -3,7 +3,10 @@
 namespace sardonyx {
 
 Tensor move_to(const Tensor& tensor, Device device, Queue& queue) {
-  if (tensor.device() == device) return tensor;
+  return tensor.device() == device ? tensor : copy_to(tensor, device, queue);
+}
+
+Tensor copy_to(const Tensor& tensor, Device device, Queue& queue) {
   std::shared_ptr<void> memory =
       device.is_host() ? allocate(tensor.byte_size()) : queue.allocate(tensor.byte_size());
   void* data = memory.get();

@@ -8,4 +8,7 @@ namespace sardonyx {
 /// host.
 Tensor move_to(const Tensor& tensor, Device device, Queue& queue);
 
+/// A copy on `device`, even if the tensor is there already.
+Tensor copy_to(const Tensor& tensor, Device device, Queue& queue);
+
 }  // namespace sardonyx

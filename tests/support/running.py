@@ -8,12 +8,15 @@ import sardonyx
 from support.compare import assert_close
 from support.models import node_model
 
+PROVIDERS = []
+"""Those that `session` uses. pytest's --provider sets them."""
+
 
 def session(model, optimize=True, threads=1):
     options = sardonyx.SessionOptions(intra_op_num_threads=threads)
     if not optimize:
         options.graph_optimization_level = sardonyx.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return sardonyx.InferenceSession(model.SerializeToString(), options)
+    return sardonyx.InferenceSession(model.SerializeToString(), options, PROVIDERS)
 
 
 def run(model, feeds, optimize=True, threads=1):

@@ -1,6 +1,6 @@
 """The extension module, built from ../src. It is not part of the public interface."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,22 @@ class SessionOptions:
 class CancelFlag:
     is_set: bool
 
+class DeviceTensor:
+    shape: list[int]
+    dtype: np.dtype[Any]
+    nbytes: int
+    address: int
+    gpu: int
+    @staticmethod
+    def empty(shape: Sequence[int], element_type: int, gpu: int, /) -> DeviceTensor: ...
+    @staticmethod
+    def at(address: int, shape: Sequence[int], element_type: int, gpu: int, /) -> DeviceTensor: ...
+    @staticmethod
+    def from_dlpack(array: Any, /) -> DeviceTensor: ...
+    def to_dlpack(self) -> Any: ...
+    def to_host(self) -> np.ndarray[Any, Any]: ...
+    def copy_from(self, source: Any, /) -> None: ...
+
 class Session:
     @staticmethod
     def from_file(path: str | bytes, options: SessionOptions, /) -> Session: ...
@@ -28,6 +44,12 @@ class Session:
     def from_bytes(model: bytes, options: SessionOptions, /) -> Session: ...
     def run(
         self, names: Iterable[str] | None, feeds: Mapping[str, Any], cancel: CancelFlag | None
+    ) -> list[Any]: ...
+    def run_into(
+        self,
+        targets: dict[str, DeviceTensor | int],
+        feeds: Mapping[str, Any],
+        cancel: CancelFlag | None,
     ) -> list[Any]: ...
     def inputs(self) -> list[dict[str, Any]]: ...
     def outputs(self) -> list[dict[str, Any]]: ...

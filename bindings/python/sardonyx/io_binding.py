@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sardonyx import errors
+from sardonyx import _core, errors
 from sardonyx.options import RunOptions
-from sardonyx.value import ElementType, OrtValue, array_at, copy_into, expect_host
+from sardonyx.value import HOST, ElementType, OrtValue, copy_into, tensor_at, to_gpu
 
 if TYPE_CHECKING:
     from sardonyx.session import InferenceSession
@@ -22,8 +22,8 @@ class IOBinding:
         self._input_names = {arg.name for arg in feedable}
         self._output_names = {arg.name for arg in session.get_outputs()}
         self._inputs: dict[str, Any] = {}
-        # None stands for an output that each run allocates anew.
-        self._outputs: dict[str, OrtValue | None] = {}
+        # A number stands for an output that each run allocates anew, on that GPU or the host.
+        self._outputs: dict[str, OrtValue | int] = {}
         self._results: list[OrtValue] = []
 
     def bind_cpu_input(self, name: str, arr_on_cpu: NDArray[Any]) -> None:
@@ -39,8 +39,8 @@ class IOBinding:
         buffer_ptr: int,
     ) -> None:
         """Binds a dense array at an address. The caller keeps its memory alive."""
-        expect_host(device_type)
-        self.bind_cpu_input(name, array_at(buffer_ptr, shape, element_type))
+        tensor = tensor_at(to_gpu(device_type, device_id), buffer_ptr, shape, element_type)
+        self.bind_ortvalue_input(name, OrtValue(tensor))
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:
         self._inputs[_known(name, self._input_names, "input")] = ortvalue._content
@@ -55,13 +55,15 @@ class IOBinding:
         buffer_ptr: int | None = None,
     ) -> None:
         """Asks for an output: in new memory, or at an address that the caller keeps alive."""
-        expect_host(device_type)
+        gpu = to_gpu(device_type, device_id)
         if buffer_ptr is None:
-            self._outputs[_known(name, self._output_names, "output")] = None
+            self._outputs[_known(name, self._output_names, "output")] = gpu
         elif element_type is None or shape is None:
             raise errors.InvalidArgument("a buffer_ptr needs its element_type and shape")
         else:
-            self.bind_ortvalue_output(name, OrtValue(array_at(buffer_ptr, shape, element_type)))
+            self.bind_ortvalue_output(
+                name, OrtValue(tensor_at(gpu, buffer_ptr, shape, element_type))
+            )
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
         self._outputs[_known(name, self._output_names, "output")] = ortvalue
@@ -71,8 +73,7 @@ class IOBinding:
         return list(self._results)
 
     def copy_outputs_to_cpu(self) -> list[Any]:
-        contents = (result._content for result in self._results)
-        return [item.copy() if isinstance(item, np.ndarray) else item for item in contents]
+        return [np.array(item) if item.is_tensor() else item._content for item in self._results]
 
     def clear_binding_inputs(self) -> None:
         self._inputs.clear()
@@ -82,21 +83,28 @@ class IOBinding:
         self._results = []
 
     def synchronize_inputs(self) -> None:
-        """Host memory needs no synchronizing."""
+        """Does nothing: a run waits for the default stream, or is on `user_compute_stream`."""
 
     def synchronize_outputs(self) -> None:
-        """Host memory needs no synchronizing."""
+        """Does nothing: a run's work is done when it returns."""
 
     def _run(self, session: "InferenceSession", options: RunOptions | None) -> None:
         if not self._outputs:
             raise errors.InvalidArgument("no output is bound")
-        contents = session._run(list(self._outputs), self._inputs, options)
+        targets = {name: _target(bound) for name, bound in self._outputs.items()}
+        contents = session._sess.run_into(targets, self._inputs, options and options._cancel)
         results = []
         for (name, bound), content in zip(self._outputs.items(), contents, strict=True):
-            if bound is not None:
+            if isinstance(bound, OrtValue) and bound.device_name() == "cpu":
                 copy_into(bound.numpy(), content, f"the memory bound to output '{name}'")
-            results.append(bound or OrtValue(content))
+            results.append(bound if isinstance(bound, OrtValue) else OrtValue(content))
         self._results = results
+
+
+def _target(bound: OrtValue | int) -> _core.DeviceTensor | int:
+    if isinstance(bound, int):
+        return bound
+    return bound._content if isinstance(bound._content, _core.DeviceTensor) else HOST
 
 
 def _known(name: str, names: Container[str], role: str) -> str:

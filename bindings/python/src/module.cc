@@ -7,6 +7,7 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "device.h"
 #include "runner.h"
 #include "trainer.h"
 
@@ -110,6 +111,7 @@ void bind_session(nb::module_& module) {
       .def_static("from_file", &open_file)
       .def_static("from_bytes", &open_bytes)
       .def("run", &run, "names"_a.none(), "feeds"_a.none(), "cancel"_a.none())
+      .def("run_into", &run_into, "targets"_a, "feeds"_a, "cancel"_a.none())
       .def("inputs", [](const Session& self) { return describe_values(self.signature().inputs); })
       .def("outputs", [](const Session& self) { return describe_values(self.signature().outputs); })
       .def("overridable_initializers",
@@ -135,13 +137,6 @@ void bind_stream(nb::module_& module) {
       });
 }
 
-nb::object numpy_dtype(int number) {
-  if (number <= 0 || number >= kDTypeCount) {
-    throw Error(ErrorCode::kInvalidArgument, "ONNX has no element type " + std::to_string(number));
-  }
-  return to_numpy_dtype(static_cast<DType>(number));
-}
-
 void bind_functions(nb::module_& module) {
   module.def("version", &version);
   module.def("cpu_isa", &cpu_isa);
@@ -151,7 +146,7 @@ void bind_functions(nb::module_& module) {
     const std::string model = read_whole_model(from_text(path));
     return nb::bytes(model.data(), model.size());
   });
-  module.def("numpy_dtype", &numpy_dtype);
+  module.def("numpy_dtype", [](int number) { return to_numpy_dtype(to_dtype(number)); });
   module.def("element_type", [](nb::handle array) {
     const DType dtype = view_array(as_dense_array(array, DType::kUndefined)).dtype();
     return nb::make_tuple(static_cast<int>(dtype), to_string(dtype));
@@ -168,6 +163,7 @@ NB_MODULE(_core, module) {
   import_numpy();
   nb::register_exception_translator(translate);
   bind_options(module);
+  bind_device_tensor(module);
   bind_session(module);
   bind_stream(module);
   bind_trainer(module);

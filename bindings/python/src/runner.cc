@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "device.h"
+
 namespace sardonyx::python {
 namespace {
 
@@ -60,7 +62,15 @@ std::vector<Value> read_feeds(const Session& session, nb::handle feeds, InputRea
   return inputs;
 }
 
-/// `runner` is the session, or a stream of it.
+struct BoundSession {
+  void run(std::span<const Value> inputs, std::span<Value> outputs, const RunOptions& options) const {
+    session.run_into(inputs, destinations, outputs, options);
+  }
+  const Session& session;
+  std::span<const Destination> destinations;
+};
+
+/// `runner` is the session, bound or not, or a stream of it.
 template <class Runner>
 nb::list run_on(Runner& runner, const Session& session, const SmallVector<size_t>& wanted, nb::handle feeds,
                 const CancelFlag* cancel) {
@@ -109,6 +119,20 @@ Stream open_stream(const Session& session, const std::map<std::string, std::stri
     if (!inputs[i].is_none()) values[session.input(i).name] = inputs[i];
   }
   return {session, feedback, values};
+}
+
+nb::list run_into(const Session& session, const nb::dict& targets, nb::handle feeds,
+                  const CancelFlag* cancel) {
+  std::vector<Destination> destinations(session.signature().outputs.size());
+  SmallVector<size_t> wanted;
+  for (const auto& [name, target] : targets) {
+    wanted.push_back(session.output_index(view_name(name)));
+    destinations[wanted.back()] = nb::isinstance<Tensor>(target)
+                                      ? Destination{.memory = nb::cast<Tensor>(target)}
+                                      : Destination{to_device_of(nb::cast<int>(target))};
+  }
+  const BoundSession bound{session, destinations};
+  return run_on(bound, session, wanted, feeds, cancel);
 }
 
 }  // namespace sardonyx::python

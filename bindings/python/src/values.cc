@@ -54,8 +54,9 @@ Value InputReader::read(nb::handle object, const ValueInfo& declared) {
     if (declared.kind == Value::Kind::kSequence) return read_sequence(object, declared);
     // ONNX Runtime takes a lone map inside a list too.
     if (declared.kind == Value::Kind::kMap && nb::len(object) == 1) return read(object[0], declared);
-  } else if (!is_array(object) && nb::hasattr(object, "_content")) {  // An OrtValue.
-    return read(object.attr("_content"), declared);
+  } else if (!is_array(object)) {
+    if (nb::isinstance<Tensor>(object)) return nb::cast<Tensor>(object);
+    if (nb::hasattr(object, "_content")) return read(object.attr("_content"), declared);  // An OrtValue.
   }
   return read_tensor(object, declared.dtype);
 }
@@ -82,7 +83,8 @@ Value InputReader::read_sequence(nb::handle items, const ValueInfo& declared) {
 
 nb::object to_python(const Value& value) {
   switch (value.kind()) {
-    case Value::Kind::kTensor: return to_array(value.tensor());
+    case Value::Kind::kTensor:
+      return value.tensor().device().is_host() ? to_array(value.tensor()) : nb::cast(value.tensor());
     case Value::Kind::kSequence: return sequence_to_python(value);
     case Value::Kind::kMap: return MapWriter().write(value);
     default: return nb::none();

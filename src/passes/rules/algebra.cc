@@ -72,7 +72,9 @@ Rule same_shape() {
 
 Rule reshape_there_and_back() {
   const Pattern x = any();
-  return {"reshape there and back", op<Reshape>({op<Reshape>({x}).shared()}), [=](Match& m) -> Rewrite {
+  return {"reshape there and back",
+          op<Reshape>({one_of({op<Reshape>({x}).shared(), op<Regroup>({x}).shared()})}),
+          [=](Match& m) -> Rewrite {
             return m[x].type() == m.result().type() ? m[x] : decline("the shape may change");
           }};
 }
