@@ -122,13 +122,7 @@ def measure_ours(name: str, batch: int, seconds: float, ready: Any, turn: Any) -
             call = functools.partial(session.run_with_iobinding, bindings[label])
             call()
             row[label] = milliseconds(call, seconds)
-            row[f"{label} error"] = error = distance(
-                bindings[label].copy_outputs_to_cpu(), expected
-            )
-            if not error <= TOLERANCES[label]:
-                raise AssertionError(
-                    f"{name} at batch {batch} in {label} is {error:.1e} from the CPU"
-                )
+            row[f"{label} error"] = distance(bindings[label].copy_outputs_to_cpu(), expected)
     return row
 
 
@@ -150,7 +144,7 @@ def main() -> None:
     context = multiprocessing.get_context("spawn")
 
     with context.Manager() as manager, ProcessPoolExecutor(2 * len(rows), context) as pool:
-        shared = arguments.seconds, manager.Barrier(2 * len(rows)), manager.Lock()
+        shared: tuple[Any, ...] = arguments.seconds, manager.Barrier(2 * len(rows)), manager.Lock()
         jobs = {
             row: [pool.submit(job, *row, *shared) for job in (measure_torch, measure_ours)]
             for row in rows
@@ -174,6 +168,12 @@ def main() -> None:
                 f"{name}: first result in {cold:.2f} s cold, {cached:.2f} s with the cache",
                 flush=True,
             )
+    for (name, batch), row in results.items():
+        for label, tolerance in TOLERANCES.items():
+            if not row[f"{label} error"] <= tolerance:
+                raise SystemExit(
+                    f"{name} at batch {batch} in {label} differs from the CPU's result"
+                )
 
 
 if __name__ == "__main__":

@@ -225,7 +225,11 @@ void Context::run_planned(const Stage& stage, Plans& plans, Run& run) {
   std::ranges::transform(plan.operands, addresses_.begin(),
                          [&](Plan::Address address) { return resolve(address, bases_); });
 
-  if (!lane.device.is_host()) run.check_cancelled();  // a replay has no steps to check between
+  if (!lane.device.is_host()) {
+    // A replay has no steps to check between, and it remembers where the steps' scratch was.
+    run.check_cancelled();
+    addresses_.push_back(bases_[Plan::kArenaBase]);
+  }
   lane.queue->execute(plan, addresses_, [&] { run_steps(plan, *lane.queue, run); });
 
   for (size_t i = 0; i < stage.outputs.size(); ++i)

@@ -95,6 +95,17 @@ def test_a_plan_is_launched_then_captured_then_replayed(replay, expected):
     assert (driver.fake_launches() - launches, driver.fake_replays() - replays) == expected
 
 
+def test_a_plan_is_not_replayed_once_its_scratch_has_moved():
+    case = node("ScatterND", normal(4), np.array([[1]]), normal(1))
+    case.model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "n"
+    session = load(case)
+    for feeds in (case.feeds, case.feeds, case.feeds | {"x0": normal(5_000_000)}):
+        session.run(None, feeds)
+    replays = driver.fake_replays()
+    session.run(None, case.feeds)
+    assert driver.fake_replays() == replays
+
+
 def test_a_new_size_compiles_and_tunes_nothing(tmp_path):
     case = PRODUCTS["linear_thin"]()
     session = load(case, precision="fast", **cached_in(tmp_path))

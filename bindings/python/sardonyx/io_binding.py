@@ -92,7 +92,8 @@ class IOBinding:
         if not self._outputs:
             raise errors.InvalidArgument("no output is bound")
         targets = {name: _target(bound) for name, bound in self._outputs.items()}
-        contents = session._sess.run_into(targets, self._inputs, options and options._cancel)
+        cancel = options._cancel if options else None
+        contents = session._sess.run_into(targets, self._inputs, cancel)
         results = []
         for (name, bound), content in zip(self._outputs.items(), contents, strict=True):
             if isinstance(bound, OrtValue) and bound.device_name() == "cpu":

@@ -95,7 +95,7 @@ Step bind_attention(const Site& site) {
   add_lengths(site, k, Attention::kOffsets, "offsets", "HAS_OFFSETS");
   site.result.add_to(k, 2);
 
-  site.binding.report("fused", 2.0 * static_cast<double>(out.size / v.size) *
+  site.binding.report("fused", 2.0 * static_cast<double>(out.size_between(0, 3)) *
                                    static_cast<double>(v.length * (q.size + v.size)));
   return k.launch({.blocks = out.dim(0) * q.count * query_blocks,
                    .threads = 128,

@@ -77,8 +77,10 @@ Chain with_casts(const Chain& chain, const std::vector<bool>& halves, bool narro
     return static_cast<uint8_t>(halves.size() + result.instructions.size() - 1);
   };
   std::vector<uint8_t> renamed;
-  for (uint8_t reg = 0; reg < std::ssize(halves); ++reg)
-    renamed.push_back(halves[reg] ? append({{.fn = Math::kCast, .to = kFloat}, {reg}, kFloat}) : reg);
+  for (const bool half : halves) {
+    const auto reg = static_cast<uint8_t>(renamed.size());
+    renamed.push_back(half ? append({{.fn = Math::kCast, .to = kFloat}, {reg}, kFloat}) : reg);
+  }
   for (Chain::Instruction instruction : chain.instructions) {
     for (int i = 0; i < arity(instruction.op.fn); ++i)
       instruction.operands.at(i) = renamed[instruction.operands.at(i)];
