@@ -46,12 +46,14 @@ KernelTable all_kernels() {
       matmul_kernels(),
       attention_kernels(),
       linear_attention_kernels(),
+      rotation_kernels(),
       recurrent_kernels(),
 
       // Images
       conv_kernels(),
       conv_chain_kernels(),
       pool_kernels(),
+      planar_pool_kernels(),
       resize_kernels(),
 
       // Control flow and containers

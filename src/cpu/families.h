@@ -35,12 +35,14 @@ KernelTable matmul_kernels();
 KernelTable grouped_matmul_kernels();
 KernelTable attention_kernels();
 KernelTable linear_attention_kernels();
+KernelTable rotation_kernels();
 KernelTable recurrent_kernels();
 
 // Images
 KernelTable conv_kernels();
 KernelTable conv_chain_kernels();
 KernelTable pool_kernels();
+KernelTable planar_pool_kernels();
 KernelTable resize_kernels();
 
 // Control flow and containers

@@ -1,8 +1,10 @@
 #include "cpu/lower.h"
 
 #include "cpu/image/passes.h"
+#include "cpu/image/planar_pool.h"
 #include "cpu/integer/quantize.h"
 #include "cpu/matmul.h"
+#include "cpu/rotate_pairs.h"
 #include "ops/block_matmul.h"
 #include "ops/indexing.h"
 #include "passes/dead_work.h"
@@ -18,6 +20,16 @@ bool only_replaces(const Op& op) {
   return op.is<ScatterElements>() && op.attrs<ScatterElements>().reduction == Reduction::kReplace;
 }
 
+/// They make primitives that only the CPU has, and that no later pass needs to see through.
+const Rules& own_rules() {
+  static const Rules rules = [] {
+    Rules all = rotation_rules();
+    all.push_back(planar_pool_rule());
+    return all;
+  }();
+  return rules;
+}
+
 }  // namespace
 
 void lower(Graph& graph, bool optimize, FunctionRef<bool(const Node&)> accepts_epilogue) {
@@ -31,6 +43,7 @@ void lower(Graph& graph, bool optimize, FunctionRef<bool(const Node&)> accepts_e
   fold_constants(graph);
   skip_padded_rows(graph);
   choose_conv_precision(graph);
+  apply_rules(graph, own_rules());
   fuse_elementwise(graph, accepts_epilogue);
   chain_convs(graph);
   fuse_reductions(graph);

@@ -29,13 +29,12 @@ Val rotate_pairs(Val x, Val cos, Val sin, bool interleaved) {
   const Val turned = slice(x, -1, 0, width);
   const Val leading = shape_of(x, axis_range(0, x.rank() - 1));
   const Val pairs = interleaved ? reshape(turned, {leading, half, 2}) : reshape(turned, {leading, 2, half});
-  const auto merged = [](Val split) { return flatten(split, split.rank() - 2, split.rank()); };
+  const int axis = pairs.rank() - (interleaved ? 1 : 2);
   const auto for_pairs = [&](Val first, Val second) {
-    const int axis = first.rank() - (interleaved ? 0 : 1);
-    return merged(concat({unsqueeze(first, {axis}), unsqueeze(second, {axis})}, axis));
+    return concat({unsqueeze(first, {axis}), unsqueeze(second, {axis})}, axis);
   };
-  const Val swapped = merged(slice(pairs, interleaved ? -1 : -2, 1, -3, -1));
-  Vals parts = {merged(pairs) * for_pairs(cos, cos) + swapped * for_pairs(-sin, sin)};
+  const Val rotated = pairs * for_pairs(cos, cos) + slice(pairs, axis, 1, -3, -1) * for_pairs(-sin, sin);
+  Vals parts = {flatten(rotated, pairs.rank() - 2, pairs.rank())};
   if (x.dim(-1) != cos.dim(-1) * 2) parts.push_back(slice(x, -1, width, kToEnd));
   return concat(parts, -1);
 }

@@ -20,8 +20,8 @@ struct Scaled {
 Scaled with_default_scale(Val q, std::optional<double> scale);
 
 /// Rotary position embedding. It turns pairs from the first `2 * cos.dim(-1)` elements of x's last axis:
-/// either neighbours, if `interleaved`, or one from each half. `cos` and `sin` broadcast against x's other
-/// axes.
+/// either neighbours, if `interleaved`, or one from each half. `cos` and `sin` have x's rank, and broadcast
+/// against its other axes.
 Val rotate_pairs(Val x, Val cos, Val sin, bool interleaved);
 
 inline Val plus_optional(Val x, Val addend) { return addend ? x + addend : x; }

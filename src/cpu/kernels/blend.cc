@@ -8,21 +8,13 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
+#include "cpu/kernels/larger-inl.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace sardonyx::cpu::HWY_NAMESPACE {
 namespace {
 
-namespace hn = hwy::HWY_NAMESPACE;
 using Kind = Blend::Kind;
-
-template <class D, class V>
-HWY_INLINE V larger(D d, V a, V b) {
-  if constexpr (std::is_floating_point_v<hn::TFromD<D>>) {
-    return hn::Or(hn::Max(a, b), hn::VecFromMask(d, hn::Or(hn::IsNaN(a), hn::IsNaN(b))));
-  } else {
-    return hn::Max(a, b);
-  }
-}
 
 /// kVectors vectors at `place` in each of `count` sources, of which there is at least one.
 template <Kind kKind, int kVectors, class D, class Source, class T>
