@@ -43,20 +43,24 @@ void read(std::string_view original, DType dtype, void* elements, int64_t index)
   store_double(dtype, elements, index, value);
 }
 
-Step bind_convert_text(Binding& b) {
-  return [from = b.in(0).dtype, to = b.out(0).dtype, count = b.out(0).size](const Call& call) {
-    for (int64_t i = 0; i < count; ++i) {
-      if (to == DType::kString) {
-        call.out<StringRef>(0)[i] = call.strings.keep(print(from, call.in(0), i));
-      } else {
-        read(view(call.in<StringRef>(0)[i]), to, call.out(0), i);
-      }
-    }
-  };
+void run_convert_text(const Op& op, Run& /*run*/, std::span<Value> inputs, std::span<Value> outputs) {
+  const Tensor& x = inputs[0].tensor();
+  const DType to = op.attrs<ConvertText>().to;
+  if (to == DType::kString) {
+    std::vector<std::string> printed;
+    printed.reserve(static_cast<size_t>(x.size()));
+    for (int64_t i = 0; i < x.size(); ++i) printed.push_back(print(x.dtype(), x.data(), i));
+    outputs[0] = Tensor::of_strings(x.shape(), std::move(printed));
+    return;
+  }
+  Tensor numbers(to, x.shape());
+  const std::span<const StringRef> strings = x.elements<const StringRef>();
+  for (int64_t i = 0; i < x.size(); ++i) read(view(strings[i]), to, numbers.data(), i);
+  outputs[0] = std::move(numbers);
 }
 
 }  // namespace
 
-KernelTable convert_text_kernels() { return {{ConvertText::def, bind_convert_text}}; }
+KernelTable convert_text_kernels() { return {{ConvertText::def, run_convert_text}}; }
 
 }  // namespace sardonyx::cpu

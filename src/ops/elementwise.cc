@@ -110,7 +110,9 @@ void infer_elementwise(Infer& s) {
 void infer_convert_text(Infer& s) {
   const DType to = s.attrs<ConvertText>().to;
   require(is_number(to == DType::kString ? s.in(0).dtype : to), "cannot cast {} to {}", s.in(0).dtype, to);
-  s.add(to, s.in(0).dims);
+  Type type = s.in(0);
+  type.dtype = to;
+  s.add(std::move(type));
 }
 
 void infer_map(Infer& s) { s.add(s.attrs<Map>().chain.instructions.back().dtype, broadcast_inputs(s)); }
@@ -119,7 +121,8 @@ void infer_map(Infer& s) { s.add(s.attrs<Map>().chain.instructions.back().dtype,
 
 const OpDef Elementwise::def = {
     .name = "Elementwise", .infer = infer_elementwise, .gradient = elementwise_gradient};
-const OpDef ConvertText::def = {.name = "ConvertText", .infer = infer_convert_text};
+// Dynamic, so that its strings are made in the tensor that owns them, and never copied out of a pool.
+const OpDef ConvertText::def = {.name = "ConvertText", .infer = infer_convert_text, .dynamic = true};
 const OpDef Map::def = {.name = "Map", .infer = infer_map};
 
 DType result_dtype(const MathOp& op, DType operand) {
