@@ -97,6 +97,9 @@ def image() -> Iterator[Case]:
     )
     for mode in "nearest", "linear":
         yield Case("GridSample", x, tensor(1, 40, 40, 2, low=-1, high=1), mode=mode)
+    yield Case("GridSample", tensor(1, 3, 128, 128), tensor(1, 128, 128, 2, low=-1, high=1))
+    pooled, places = tensor(1, 64, 28, 28), indices(1, 64, 28, 28, below=64 * 56 * 56)
+    yield Case("MaxUnpool", pooled, places, kernel_shape=[2, 2], strides=[2, 2], opset=21)
     yield Case("AffineGrid", tensor(4, 2, 3), [4, 3, 64, 64])
     boxes = np.float32([[i % 20, i % 17, 25 + i % 30, 20 + i % 31] for i in range(50)])
     yield Case(
@@ -106,7 +109,8 @@ def image() -> Iterator[Case]:
         indices(50, below=1),
         output_height=7,
         output_width=7,
-        sampling_ratio=2, opset=21,
+        sampling_ratio=2,
+        opset=21,
     )
     boxes_and_scores = tensor(1, 2000, 4, low=0, high=99), tensor(1, 4, 2000, low=0, high=1)
     yield Case("NonMaxSuppression", *boxes_and_scores, [100], np.float32([0.5]), np.float32([0.3]))

@@ -86,6 +86,7 @@ void Addressing::resolve(const std::byte* indices, int64_t first, int64_t count,
     combine_tuples(indices, first, count, positions);
   }
   const auto [length, step] = places_.back();
+  if (scale == 1 && step == 0 && places_.size() == 1) return;
   int64_t row = first / length;
   for (int64_t done = 0, column = first % length; done < count; ++row, column = 0) {
     int64_t offset = column * step;

@@ -13,6 +13,9 @@
 namespace sardonyx::cpu {
 namespace {
 
+/// About what a core's own cache holds.
+constexpr int64_t kCachedBytes = int64_t{1} << 20;
+
 /// Applies `count` updates of `width` bytes each, in order.
 using Update = void (*)(const std::byte* updates, const int64_t* positions, int64_t count, int64_t width,
                         std::byte* out);
@@ -108,7 +111,28 @@ Step scatter_mean(Binding& b, const Addressing& addressing) {
   };
 }
 
-Step scatter(Binding& b, const Addressing& addressing, Reduction reduction) {
+/// Whether the input is a constant whose bytes are all zero, which are quicker to write than to copy.
+bool starts_blank(const Preparation& p) {
+  if (p.constant(0) == nullptr) return false;
+  const Tensor x = p.constant(0)->tensor();
+  const std::span bytes(static_cast<const std::byte*>(x.data()), x.byte_size());
+  return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{0}; });
+}
+
+/// Gives the output the input's elements, in parts of at least `grain` bytes.
+void start_output(const Call& call, bool blank, int64_t bytes, int64_t grain) {
+  if (call.in(0) == call.out(0)) return;
+  call.team.for_ranges(bytes, grain, [&](int64_t begin, int64_t end, int /*worker*/) {
+    const auto size = static_cast<size_t>(end - begin);
+    if (blank) {
+      std::memset(call.out(0) + begin, 0, size);
+    } else {
+      std::memcpy(call.out(0) + begin, call.in(0) + begin, size);
+    }
+  });
+}
+
+Step scatter(Binding& b, const Addressing& addressing, Reduction reduction, bool blank) {
   const Operand& x = b.in(0);
   if (b.in(2).size == 0) {
     b.view(0, 0);
@@ -129,8 +153,11 @@ Step scatter(Binding& b, const Addressing& addressing, Reduction reduction) {
   const int64_t slices = x.size / addressing.slice();
   const int64_t part = ceil_div(slices, b.threads());
   const Update update = updater(reduction, x.dtype);
-  return [=, bytes = x.byte_size()](const Call& call) {
-    copy_bytes(call.in(0), call.out(0), bytes, call.team);
+  // A thread that will update most cache lines by itself would only have to fetch them from the others.
+  const auto bytes = static_cast<int64_t>(x.byte_size());
+  const bool alone = !by_parts && run == addressing.slots() && run >= bytes / 64 && bytes <= kCachedBytes;
+  return [=](const Call& call) {
+    start_output(call, blank, bytes, alone ? bytes : 2 * kCopyGrain);
     if (by_parts) {
       call.team.for_ranges(slices, part, [&](int64_t low, int64_t high, int /*worker*/) {
         for_blocks(addressing, call, 0, addressing.slots(),
@@ -152,13 +179,17 @@ Step scatter(Binding& b, const Addressing& addressing, Reduction reduction) {
   };
 }
 
-Step bind_scatter_elements(Binding& b) {
-  const auto& [axis, reduction] = b.attrs<ScatterElements>();
-  return scatter(b, Addressing::elements(b.in(0), b.in(1), axis), reduction);
+Kernel prepare_scatter_elements(Preparation& p) {
+  return {.bind = [blank = starts_blank(p)](Binding& b) {
+    const auto& [axis, reduction] = b.attrs<ScatterElements>();
+    return scatter(b, Addressing::elements(b.in(0), b.in(1), axis), reduction, blank);
+  }};
 }
 
-Step bind_scatter_nd(Binding& b) {
-  return scatter(b, Addressing::tuples(b.in(0), b.in(1), 0), b.attrs<ScatterND>().reduction);
+Kernel prepare_scatter_nd(Preparation& p) {
+  return {.bind = [blank = starts_blank(p)](Binding& b) {
+    return scatter(b, Addressing::tuples(b.in(0), b.in(1), 0), b.attrs<ScatterND>().reduction, blank);
+  }};
 }
 
 Step bind_write_window(Binding& b) {
@@ -196,8 +227,8 @@ Step bind_write_window(Binding& b) {
 }  // namespace
 
 KernelTable scatter_kernels() {
-  return {{ScatterElements::def, bind_scatter_elements},
-          {ScatterND::def, bind_scatter_nd},
+  return {{ScatterElements::def, prepare_scatter_elements},
+          {ScatterND::def, prepare_scatter_nd},
           {WriteWindow::def, bind_write_window}};
 }
 

@@ -4,7 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from support import check, check_node, run_node, run_onnxruntime, run_reference, text_model
+from support import check, check_node, run_node, run_onnxruntime, run_reference, session, text_model
 from support.arrays import ints, random_shape, sample
 
 DTYPES = [np.int8, np.float16, np.float32, np.int64, np.float64, np.bool_, object]
@@ -230,3 +230,18 @@ BAD = [
 def test_bad_input_names_the_node_and_the_cause(op, inputs, options, cause, dynamic):
     with pytest.raises(Exception, match=f"subject.*{cause}"):
         run_node(op, inputs, dynamic=dynamic, **options)
+
+
+@pytest.mark.parametrize("last", [0.0, -0.0, 1.0])
+def test_scatter_into_a_constant(last):
+    start = np.zeros(100_000, np.float32)
+    start[-1] = last
+    model = text_model(
+        "g (int64[1] i, float[1] u) => (y) { y = ScatterElements(start, i, u) }", start=start
+    )
+    runner = session(model, threads=2)
+    for index in 3, 70_000:
+        [y] = runner.run(None, {"i": np.int64([index]), "u": np.float32([5])})
+        expected = start.copy()
+        expected[index] = 5
+        assert y.tobytes() == expected.tobytes()

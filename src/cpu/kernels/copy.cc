@@ -93,6 +93,8 @@ template <class Mover>
 struct ScatterEach {
   static void run(const std::byte* from, const int64_t* positions, int64_t count, int64_t width,
                   std::byte* to) {
+    if constexpr (requires { Mover::kKnownWidth; }) width = Mover::kKnownWidth;
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) Mover::move(from + i * width, to + positions[i] * width, width);
   }
 };
