@@ -8,6 +8,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "device.h"
+#include "graph_builder.h"
 #include "runner.h"
 #include "trainer.h"
 
@@ -167,5 +168,6 @@ NB_MODULE(_core, module) {
   bind_session(module);
   bind_stream(module);
   bind_trainer(module);
+  bind_graph_builder(module);
   bind_functions(module);
 }

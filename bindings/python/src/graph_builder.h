@@ -1,0 +1,9 @@
+#pragma once
+
+#include "arrays.h"
+
+namespace sardonyx::python {
+
+void bind_graph_builder(nb::module_& module);
+
+}  // namespace sardonyx::python
