@@ -12,6 +12,7 @@
 #   make test-gpu             the operators' and the CUDA back end's tests, on a GPU
 #   make bench-gpu            time Sardonyx and torch.compile on a GPU
 #   make test-clients         unmodified clients of ONNX Runtime, on Sardonyx (needs Rust 1.92 or newer)
+#   make test-torch           the `torch.compile` back end against eager PyTorch
 #   make jar, make npm        the Java and Node.js packages, in BUILD/java/maven and BUILD/node
 #   make test-install         `pip install .` into a new environment, and use it there
 #
@@ -29,7 +30,7 @@ export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 # ONNX Runtime, which the tests compare against, otherwise reports its use to its makers.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: build bindings run test test-models test-gpu bench-gpu test-clients jar npm test-install lint format bench bench-training bench-bindings bench-operators clean
+.PHONY: build bindings run test test-models test-gpu bench-gpu test-clients test-torch jar npm test-install lint format bench bench-training bench-bindings bench-operators clean
 .DELETE_ON_ERROR:
 
 build: $(BUILD)/build.ninja
@@ -62,6 +63,9 @@ test-gpu: $(VENV)/bench.done bindings
 
 bench-gpu: $(VENV)/bench.done bindings
 	$(PYTHON) -m bench.gpu $(ARGS)
+
+test-torch: $(VENV)/torch.done build
+	$(PYTHON) -m pytest tests/torch $(ARGS)
 
 # optimum needs an older transformers than the benchmark's models do, so the clients have their own environment.
 test-clients: bindings

@@ -22,13 +22,13 @@ def run_worker(runtime: str, name: str, arguments: argparse.Namespace) -> dict[s
 
 def measure(name: str, arguments: argparse.Namespace) -> dict[str, dict[str, float]]:
     """Each runtime's medians over rounds in which they take turns. Their losses must agree."""
-    runtimes = ["sardonyx", *arguments.peers]
+    runtimes = [arguments.ours, *arguments.peers]
     rounds = [
         {runtime: run_worker(runtime, name, arguments) for runtime in runtimes}
         for _ in range(arguments.rounds)
     ]
     for peer in arguments.peers:
-        pairs = zip(rounds[0]["sardonyx"]["losses"], rounds[0][peer]["losses"], strict=True)
+        pairs = zip(rounds[0][arguments.ours]["losses"], rounds[0][peer]["losses"], strict=True)
         if not all(math.isclose(*pair, rel_tol=LOSS_TOLERANCE) for pair in pairs):
             sys.exit(f"{name}: the losses differ from those of {peer}: {rounds[0]}")
     return {
@@ -48,20 +48,26 @@ def main() -> None:
         default=[workload.name for workload in TARGETED],
         help=", ".join(WORKLOADS),
     )
+    parser.add_argument(
+        "--ours",
+        default="sardonyx",
+        choices=["sardonyx", "compiled"],
+        help="the Trainer, or torch.compile on Sardonyx with PyTorch's loss and optimizer",
+    )
     parser.add_argument("--peers", nargs="+", default=PEERS, choices=PEERS)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=2)
     arguments = parser.parse_args()
 
-    titles = ["workload", *(f"{runtime} ms" for runtime in ["sardonyx", *arguments.peers])]
+    titles = ["workload", *(f"{runtime} ms" for runtime in [arguments.ours, *arguments.peers])]
     titles += ["speed-up", "peak MB", "peer's", "memory"]
     print(f"| {' | '.join(titles)} |\n|---|{'---:|' * (len(titles) - 1)}")
     gains, memories = [], []
     for name in arguments.workloads:
         WORKLOADS[name].exported()
         figures = measure(name, arguments)
-        ours = figures["sardonyx"]
+        ours = figures[arguments.ours]
         best = {key: min(figures[peer][key] for peer in arguments.peers) for key in ours}
         gains.append(best["ms"] / ours["ms"])
         memories.append(ours["peak_mb"] / best["peak_mb"])

@@ -25,7 +25,7 @@ def sardonyx_step(workload: Workload, threads: int) -> Step:
     return lambda batch, labels: trainer.step({"input": batch}, labels)
 
 
-def torch_step(workload: Workload, threads: int, backend: str | None = None) -> Step:
+def torch_step(workload: Workload, threads: int, backend: Any = None) -> Step:
     import torch
 
     torch.set_num_threads(threads)
@@ -56,6 +56,10 @@ def measure(runtime: str, workload: Workload, threads: int, seconds: float) -> d
     start = time.perf_counter()
     if runtime == "sardonyx":
         step = sardonyx_step(workload, threads)
+    elif runtime == "compiled":
+        from sardonyx.torch import Backend
+
+        step = torch_step(workload, threads, Backend())
     else:
         step = torch_step(workload, threads, None if runtime == "eager" else runtime)
     losses = [step(*next(batches))]
