@@ -29,17 +29,18 @@ def train(model, batches):
 os.environ["GLOO_SOCKET_IFNAME"] = "lo"
 distributed.init_process_group("gloo")
 torch.manual_seed(0)
-model = Net(nn.Conv2d(1, 4, 3), nn.ReLU(), nn.Flatten(), nn.Linear(64, 3))
+head = [nn.Linear(64, 1024), nn.Tanh(), nn.Linear(1024, 300)]
+model = Net(nn.Conv2d(1, 4, 3), nn.ReLU(), nn.Flatten(), *head)
 alone = copy.deepcopy(model)
 batches = torch.randn(3, 8, 1, 6, 6)
 
 backend = Backend()
-# Buckets this small make Dynamo split the graph, as it does a large model's.
-parallel = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1e-4)
+# The last layer fills a bucket, so Dynamo splits the graph there.
+parallel = nn.parallel.DistributedDataParallel(model, bucket_cap_mb=1)
 compiled = torch.compile(parallel, backend=backend)
 train(compiled, batches.chunk(2, dim=1)[distributed.get_rank()])
 train(alone, batches)
 torch.testing.assert_close(model.state_dict(), alone.state_dict())
-assert backend.report.runs["backward"] >= len(batches)
+assert backend.report.runs["backward"] == 2 * len(batches)
 print("the weights agree")
 distributed.destroy_process_group()

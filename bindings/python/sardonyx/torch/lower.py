@@ -64,7 +64,7 @@ def reason_left(node: Node) -> str | None:
         try:
             _try_lowering(node)
             node.meta[_REASON] = None
-        except (Unsupported, Fail, OverflowError, FloatingPointError) as error:
+        except (Unsupported, Fail, ArithmeticError) as error:
             node.meta[_REASON] = str(error)
     reason: str | None = node.meta[_REASON]
     return reason
