@@ -51,6 +51,7 @@ test: bindings
 	cmake --build $(BUILD) --target sardonyx_tests
 	ctest --test-dir $(BUILD) --output-on-failure
 	$(PYTHON) -m pytest --numprocesses auto --dist loadgroup $(ARGS)
+	$(if $(ARGS),,$(PYTHON) scripts/test_other_isas.py)
 
 test-models: $(VENV)/models.done build
 	$(PYTHON) -m pytest tests/models $(ARGS)
