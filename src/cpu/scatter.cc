@@ -1,6 +1,7 @@
 // Writing at indices. The output is the input's own memory wherever nothing else needs that.
 
 #include <algorithm>
+#include <cmath>
 #include <complex>
 #include <cstring>
 
@@ -23,9 +24,9 @@ using Update = void (*)(const std::byte* updates, const int64_t* positions, int6
 template <Reduction kReduction, class T>
 T combine(T a, T b) {
   if constexpr (kReduction == Reduction::kMin) {
-    return b < a || b != b ? b : a;
+    return b < a || std::isnan(b) ? b : a;
   } else if constexpr (kReduction == Reduction::kMax) {
-    return b > a || b != b ? b : a;
+    return b > a || std::isnan(b) ? b : a;
   } else {
     using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
     return static_cast<T>(kReduction == Reduction::kAdd ? Wrapping(a) + Wrapping(b)
