@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fork_safe_mutex.h"
 #include "sardonyx/run_options.h"
 
 namespace sardonyx {
@@ -29,7 +30,7 @@ class Profiler {
   std::atomic<bool> is_active_;
   int64_t start_ns_ = 0;
   std::string path_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::vector<std::vector<StepProfile>> runs_;
   size_t step_count_ = 0;
 };

@@ -10,6 +10,7 @@
 #include "api/profiler.h"
 #include "api/providers.h"
 #include "base/file.h"
+#include "base/fork_safe_mutex.h"
 #include "cpu/backend.h"
 #include "onnx/operators.h"
 #include "onnx/reader.h"
@@ -160,7 +161,7 @@ class Session::Impl {
   Target target_;
   Program program_;  // loading it fills the members above
   mutable Profiler profiler_;
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::optional<Program> overridable_;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/fork_safe_mutex.h"
 #include "base/scalar.h"
 #include "cpu/sequence.h"
 #include "runtime/kernel.h"
@@ -202,7 +203,7 @@ class Specializations {
   Deferred deferred_;
   Target target_;
   std::vector<Type> types_;
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::vector<Entry> programs_;  // most recently used first
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/fork_safe_mutex.h"
 #include "base/scalar.h"
 #include "cpu/kernels/fft.h"
 #include "runtime/kernel.h"
@@ -64,7 +65,7 @@ class LastFft {
   }
 
  private:
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   int64_t length_ = 0;
   std::shared_ptr<const Fft> fft_;
 };

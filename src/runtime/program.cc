@@ -3,6 +3,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "base/fork_safe_mutex.h"
 #include "ir/printer.h"
 #include "ops/batch_norm.h"
 #include "passes/grow_caches.h"
@@ -70,7 +71,7 @@ class Program::Impl {
     idle_.push_back(std::move(context));
   }
 
-  mutable std::mutex mutex_;
+  mutable ForkSafeMutex mutex_;
   mutable std::vector<std::unique_ptr<Context>> idle_;
 };
 
