@@ -7,6 +7,7 @@ option(SARDONYX_PYTHON "Build the Python extension" OFF)
 option(SARDONYX_JAVA "Build the JNI library" OFF)
 option(SARDONYX_NODE "Build the Node.js addon" OFF)
 option(SARDONYX_CUDA "Build the CUDA back end, with the headers of NVIDIA's wheels" OFF)
+option(SARDONYX_SANITIZE "Build with AddressSanitizer and UBSan (Clang only)" OFF)
 set(SARDONYX_ONLY_ISA "" CACHE STRING "Compile the kernels for this one Highway target, such as AVX2, for quick rebuilds")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -20,6 +21,9 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # A fused multiply-add rounds differently, so it is used only where a kernel asks for one.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-math-errno)
+if(SARDONYX_SANITIZE)
+  include(cmake/sanitize.cmake)
+endif()
 
 include(cmake/bundle.cmake)
 include(cmake/dependencies.cmake)

@@ -4,6 +4,7 @@
 #   make run MODEL=file.onnx  run your own model; ARGS="--input inputs.npz" goes to `sardonyx run`
 #   make test                 the tests; ARGS goes to pytest
 #   make lint                 formatting, clang-tidy, ruff, mypy and the layering of includes
+#   make memcheck             the tests and damaged models, under AddressSanitizer and UBSan
 #   make format               rewrite the sources in the project's format
 #   make bench                time Sardonyx, ONNX Runtime and OpenVINO; ARGS goes to `python -m bench`
 #   make bench-operators      time single operators beside ONNX Runtime; ARGS goes to `python -m bench.sweep`
@@ -20,9 +21,12 @@
 
 BUILD ?= build/release
 VENV ?= .venv
+MEMCHECK ?= build/memcheck
+MEMCHECK_ISA ?= $(if $(filter x86_64,$(shell uname -m)),AVX2)
 
 BIN := $(abspath $(VENV))/bin
 PYTHON := PYTHONPATH=$(abspath $(BUILD))/python $(BIN)/python
+SANITIZED_PYTHON := PYTHONPATH=$(abspath $(MEMCHECK))/python:tests scripts/sanitized $(BIN)/python
 CXX_FILES = $(shell find bench bindings cli examples include src tests -name node_modules -prune -o \
 	\( -name '*.cc' -o -name '*.h' -o -name '*.cuh' \) -print)
 
@@ -30,7 +34,7 @@ export CMAKE_CXX_COMPILER_LAUNCHER := ccache
 # ONNX Runtime, which the tests compare against, otherwise reports its use to its makers.
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: build bindings run test test-models test-gpu bench-gpu test-clients test-torch jar npm test-install lint format bench bench-training bench-bindings bench-operators clean
+.PHONY: build bindings run test test-models test-gpu bench-gpu test-clients test-torch jar npm test-install lint memcheck format bench bench-training bench-bindings bench-operators clean
 .DELETE_ON_ERROR:
 
 build: $(BUILD)/build.ninja
@@ -89,6 +93,14 @@ lint: $(VENV)/lint.done $(BUILD)/bindings.done
 	$(BIN)/mypy
 	$(BIN)/python scripts/check_layers.py
 	$(BIN)/python scripts/tidy.py $(BUILD)
+
+memcheck: $(VENV)/memcheck.done
+	cmake -S . -B $(MEMCHECK) -G Ninja -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_C_COMPILER=clang-19 -DSARDONYX_SANITIZE=ON \
+		-DSARDONYX_ONLY_ISA=$(MEMCHECK_ISA) -DSARDONYX_PYTHON=ON -DSARDONYX_TESTS=ON -DPython_EXECUTABLE=$(BIN)/python
+	cmake --build $(MEMCHECK) --target _core sardonyx_tests
+	UBSAN_OPTIONS=halt_on_error=1 $(MEMCHECK)/tests/sardonyx_tests --gtest_brief=1
+	$(SANITIZED_PYTHON) -m pytest --numprocesses auto --capture=sys tests/api tests/onnx tests/passes tests/python tests/training $(ARGS)
+	$(SANITIZED_PYTHON) -m support.damage --count 20000
 
 format: $(VENV)/lint.done
 	@clang-format-19 -i $(CXX_FILES)

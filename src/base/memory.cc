@@ -7,6 +7,7 @@
 
 #include "base/check.h"
 #include "base/integer.h"
+#include "base/sanitizer.h"
 
 namespace sardonyx {
 namespace {
@@ -25,9 +26,17 @@ std::byte* align(void* address, size_t alignment) {
   return static_cast<std::byte*>(address) + (round_up(value, alignment) - value);
 }
 
+/// With no slack on either side, where an overrun would go unseen.
+std::shared_ptr<void> allocate_exactly(size_t bytes) {
+  void* block = nullptr;
+  if (posix_memalign(&block, kAlignment, bytes) != 0) refuse(bytes);
+  return {block, [](void* start) { std::free(start); }};
+}
+
 }  // namespace
 
 std::shared_ptr<void> allocate(size_t bytes) {
+  if constexpr (kChecksAddresses) return allocate_exactly(bytes);
   // Aligning by hand keeps malloc on its per-thread fast path, which aligned_alloc leaves.
   void* block = bytes <= kLargestAllocation ? std::malloc(bytes + kAlignment) : nullptr;
   if (block == nullptr) refuse(bytes);
@@ -36,7 +45,7 @@ std::shared_ptr<void> allocate(size_t bytes) {
 }
 
 std::shared_ptr<void> allocate_lasting(size_t bytes) {
-  if (bytes < kHugePage / 8) return allocate(bytes);
+  if (kChecksAddresses || bytes < kHugePage / 8) return allocate(bytes);
   if (bytes > kLargestAllocation) refuse(bytes);
   const size_t length = round_up(bytes, kHugePage) + kHugePage;
   void* block = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -47,7 +56,7 @@ std::shared_ptr<void> allocate_lasting(size_t bytes) {
 }
 
 std::shared_ptr<void> WeightMemory::allocate(size_t bytes) {
-  if (bytes > kSlab / 2) return allocate_lasting(bytes);
+  if (kChecksAddresses || bytes > kSlab / 2) return allocate_lasting(bytes);
   bytes = round_up(bytes, kAlignment);
   const std::lock_guard lock(mutex_);
   total_ += bytes;

@@ -269,8 +269,13 @@ void Context::run_steps(const Plan& plan, Queue& queue, Run& run) {
   std::byte* arena = bases_[Plan::kArenaBase];
   std::vector<StepProfile>* profile = run.options.profile;
   Call call{nullptr, nullptr, nullptr, arena, plan.worker_stride, run.team, queue, strings_};
+  size_t steps_begun = 0;
+  const auto mark_arena = [&] {
+    if (kChecksAddresses) plan.marks.enter_step(steps_begun++, arena, plan.arena_bytes);
+  };
   for (const Plan::Item& item : plan.items) {
     run.check_cancelled();
+    mark_arena();
     call.inputs = addresses_.data() + item.first_operand;
     call.outputs = call.inputs + item.node->inputs().size();
     call.shared_scratch = arena + item.scratch_offset;
@@ -288,6 +293,7 @@ void Context::run_steps(const Plan& plan, Queue& queue, Run& run) {
       step.flops = item.flops;
     }
   }
+  mark_arena();
 }
 
 Tensor Context::export_value(const Plan::Export& value, Lane& lane) const {

@@ -177,7 +177,8 @@ class Binder {
       locations_.push_back(entry.addressed[i] ? read(entry.inputs[i]) : Location());
     for (const Slot& result : results) locations_.push_back(result.location);
     scratch_.push_back(binding.scratch_bytes() > 0 ? add_buffer(binding.scratch_bytes()) : kNone);
-    plan_->worker_stride = std::max(plan_->worker_stride, binding.worker_scratch_bytes());
+    plan_->worker_stride = std::max(plan_->worker_stride, binding.worker_scratch_bytes() + ArenaMarks::kGap);
+    if (kChecksAddresses) worker_scratch_.push_back(binding.worker_scratch_bytes());
     plan_->items.push_back(std::move(item));
   }
 
@@ -250,12 +251,14 @@ class Binder {
         buffer.base = Plan::kFirstInputBase + stage_.inputs.size() + plan_->allocations.size();
         plan_->allocations.push_back(buffer.block.bytes);
       } else {
+        buffer.block.bytes += ArenaMarks::kGap;
         blocks.push_back(&buffer.block);
       }
     }
     const size_t workers_bytes = plan_->worker_stride * static_cast<size_t>(target_.threads);
     plan_->arena_bytes = workers_bytes + place_blocks(blocks);
     for (Block* block : blocks) block->offset += workers_bytes;
+    if (kChecksAddresses && target_.backends[stage_.backend]->device().is_host()) mark(blocks);
 
     plan_->operands.reserve(locations_.size());
     for (const Location& location : locations_) plan_->operands.push_back(address_of(location));
@@ -263,6 +266,15 @@ class Binder {
       plan_->items[i].scratch_offset = address_of({scratch_[i]}).offset;
     for (size_t i = 0; i < stage_.outputs.size(); ++i) {
       plan_->exports[i].address = address_of(slots_[stage_.outputs[i].local].location);
+    }
+  }
+
+  void mark(std::span<Block* const> blocks) {
+    for (const Block* block : blocks)
+      plan_->marks.add({block->bytes - ArenaMarks::kGap, block->first, block->last, block->offset});
+    for (size_t step = 0; step < worker_scratch_.size(); ++step) {
+      for (size_t worker = 0; worker < static_cast<size_t>(target_.threads); ++worker)
+        plan_->marks.add({worker_scratch_[step], step, step, worker * plan_->worker_stride});
     }
   }
 
@@ -279,8 +291,9 @@ class Binder {
   std::unique_ptr<Plan> plan_ = std::make_unique<Plan>();
   std::vector<Slot> slots_;
   std::vector<Buffer> buffers_;
-  std::vector<Location> locations_;  // of the plan's operands
-  std::vector<size_t> scratch_;      // each item's buffer
+  std::vector<Location> locations_;     // of the plan's operands
+  std::vector<size_t> scratch_;         // each item's buffer
+  std::vector<size_t> worker_scratch_;  // each item's bytes, for the marks
   std::vector<Overwrite> overwrites_;
 };
 

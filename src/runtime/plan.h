@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/arena_marks.h"
 #include "runtime/schedule.h"
 
 namespace sardonyx {
@@ -50,6 +51,7 @@ struct Plan {
   /// The arena starts with each worker's scratch, which so stays in that worker's cache from step to step.
   size_t worker_stride = 0;
   size_t arena_bytes = 0;
+  ArenaMarks marks;  ///< Only on the host, under AddressSanitizer.
   /// Values computed during the bind that steps read.
   std::vector<Tensor> held;
   /// For the queue's own use, such as a recording to replay.

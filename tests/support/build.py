@@ -1,5 +1,6 @@
 """The build under test, and running programs from tests."""
 
+import ctypes
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ from sardonyx import _core
 
 BUILD = Path(_core.__file__).parents[2]
 """The folder that holds libsardonyx.so, the command and python/."""
+
+SANITIZED = hasattr(ctypes.CDLL(None), "__asan_init")
 
 
 def call(*command: object, status: int = 0, **options: Any) -> str:

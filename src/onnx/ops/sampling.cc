@@ -204,22 +204,26 @@ Val import_deform_conv(Import& n) {
   return channels_first(result);
 }
 
+Val import_suppression(Import& n) {
+  return n.builder().add(
+      SuppressBoxes{n.flag("center_point_box")},
+      {n.input(0), n.input(1), n.optional_input(2), n.optional_input(3), n.optional_input(4)});
+}
+
 }  // namespace
 
 Family sampling_operators() {
-  return {
-      kOnnxDomain,
-      {
-          {"AffineGrid", import_affine_grid},
-          {"Col2Im", import_col2im},
-          {"DeformConv", import_deform_conv},
-          {"GridSample", import_grid_sample},
-          {"MaxRoiPool", import_max_roi_pool},
-          {"MaxUnpool", import_max_unpool},
-          {"NonMaxSuppression",
-           [](Import& n) { return n.builder().add(SuppressBoxes{n.flag("center_point_box")}, n.inputs()); }},
-          {"RoiAlign", import_roi_align},
-      }};
+  return {kOnnxDomain,
+          {
+              {"AffineGrid", import_affine_grid},
+              {"Col2Im", import_col2im},
+              {"DeformConv", import_deform_conv},
+              {"GridSample", import_grid_sample},
+              {"MaxRoiPool", import_max_roi_pool},
+              {"MaxUnpool", import_max_unpool},
+              {"NonMaxSuppression", import_suppression},
+              {"RoiAlign", import_roi_align},
+          }};
 }
 
 }  // namespace sardonyx::onnx
