@@ -1,6 +1,7 @@
 #include "ir/infer.h"
 
 #include "base/scalar.h"
+#include "ir/most_axes.h"
 
 namespace sardonyx {
 
@@ -40,6 +41,7 @@ void Infer::set_contents(Dims contents) {
 std::vector<Facts> infer(const Operation& operation, std::span<const Facts* const> inputs, Type* bare) {
   const OpDef& def = operation.op.def();
   for (const Facts* input : inputs) {
+    if (input != nullptr) check_rank(input->type.dims.size());
     if (!def.dynamic && input != nullptr) {
       require(input->type.is_ranked_tensor(), "expected a tensor, got {}", input->type);
     }
@@ -49,6 +51,7 @@ std::vector<Facts> infer(const Operation& operation, std::span<const Facts* cons
   def.infer(rule);
   std::vector<Facts> outputs = rule.take_outputs();
   for (const Facts& output : outputs) {
+    check_rank(output.type.dims.size());
     for (const Dim& dim : output.type.dims) {
       require(!dim.known() || dim.value() >= 0, "the output would have the shape {}", output.type.dims);
     }

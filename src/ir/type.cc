@@ -2,10 +2,12 @@
 
 #include "base/check.h"
 #include "base/scalar.h"
+#include "ir/most_axes.h"
 
 namespace sardonyx {
 
 Type Type::of_rank(DType dtype, size_t rank) {
+  check_rank(rank);
   Dims dims(rank);
   for (Dim& dim : dims) dim = Dim::unknown();
   return tensor(dtype, std::move(dims));
