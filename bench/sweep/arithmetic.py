@@ -121,8 +121,8 @@ def normalize() -> Iterator[Case]:
     for shape in SMALL, (16, 384), (128, 768), (3136, 96), (5000, 6):
         yield Case("LayerNormalization", tensor(*shape), weights(shape[1]), weights(shape[1]))
         yield Case("RMSNormalization", tensor(*shape), weights(shape[1]))
-    for shape in (1, 8, 5, 5), IMAGE, (4, 320, 16, 16):
-        x, scale = tensor(*shape), tensor(shape[1], low=1).constant
+    for image in (1, 8, 5, 5), IMAGE, (4, 320, 16, 16):
+        x, scale = tensor(*image), tensor(image[1], low=1).constant
         yield Case("BatchNormalization", x, scale, scale, scale, scale)
         yield Case("InstanceNormalization", x, scale, scale)
         yield Case("GroupNormalization", x, scale, scale, num_groups=4)

@@ -1,6 +1,7 @@
 """Matrix products, attention, recurrent cells, convolutions and the other image operators."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -68,7 +69,7 @@ def conv() -> Iterator[Case]:
     ]:
         rank = len(shape) - 2
         w = weights(filters, shape[1] // group, *[size] * rank)
-        window = {"strides": [stride] * rank, "pads": [size // 2] * 2 * rank}
+        window: dict[str, Any] = {"strides": [stride] * rank, "pads": [size // 2] * 2 * rank}
         yield Case("Conv", tensor(*shape), w, weights(filters), group=group, **window)
     yield Case("Conv", tensor(*IMAGE), weights(32, 64, 3, 3), dilations=[4, 4])
     for size in 2, 4:
@@ -101,7 +102,7 @@ def image() -> Iterator[Case]:
     pooled, places = tensor(1, 64, 28, 28), indices(1, 64, 28, 28, below=64 * 56 * 56)
     yield Case("MaxUnpool", pooled, places, kernel_shape=[2, 2], strides=[2, 2], opset=21)
     yield Case("AffineGrid", tensor(4, 2, 3), [4, 3, 64, 64])
-    boxes = np.float32([[i % 20, i % 17, 25 + i % 30, 20 + i % 31] for i in range(50)])
+    boxes = np.array([[i % 20, i % 17, 25 + i % 30, 20 + i % 31] for i in range(50)], np.float32)
     yield Case(
         "RoiAlign",
         x,
@@ -113,7 +114,13 @@ def image() -> Iterator[Case]:
         opset=21,
     )
     boxes_and_scores = tensor(1, 2000, 4, low=0, high=99), tensor(1, 4, 2000, low=0, high=1)
-    yield Case("NonMaxSuppression", *boxes_and_scores, [100], np.float32([0.5]), np.float32([0.3]))
+    yield Case(
+        "NonMaxSuppression",
+        *boxes_and_scores,
+        [100],
+        np.array([0.5], np.float32),
+        np.array([0.3], np.float32),
+    )
     yield Case("Col2Im", tensor(1, 144, 900), [32, 32], [3, 3])
 
 

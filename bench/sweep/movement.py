@@ -75,12 +75,16 @@ def index() -> Iterator[Case]:
     yield Case("Compress", tensor(5000, 16), tensor(5000, dtype="bool"), axis=0)
     yield Case("Compress", tensor(50000), tensor(50000, dtype="bool"))
     yield Case("Unique", indices(20000, below=500), outputs=4)
-    yield Case("OneHot", indices(1000, below=100), 100, np.float32([0, 1]))
+    yield Case("OneHot", indices(1000, below=100), 100, np.array([0, 1], np.float32))
 
 
 def quantize() -> Iterator[Case]:
     scale, zero = np.float32(0.05), np.uint8(128)
-    small = {"low": -60, "high": 60, "dtype": "int8"}  # ONNX Runtime saturates on larger weights
+    small: dict[str, Any] = {
+        "low": -60,
+        "high": 60,
+        "dtype": "int8",
+    }  # ONNX Runtime saturates on larger weights
 
     def requantized(op: str, x: Random, w: Random, **attributes: Any) -> Case:
         inputs = x, scale, zero, w, scale, np.int8(0), np.float32(3), zero

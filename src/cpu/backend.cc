@@ -62,7 +62,6 @@ KernelTable all_kernels() {
 
       // Classical models, text and quantization
       quantize_kernels(),
-
       block_matmul_kernels(),
       cache_kernels(),
       tree_kernels(),

@@ -51,7 +51,6 @@ KernelTable sequence_kernels();
 
 // Classical models, text and quantization
 KernelTable quantize_kernels();
-
 KernelTable block_matmul_kernels();
 KernelTable cache_kernels();
 KernelTable tree_kernels();

@@ -7,6 +7,7 @@
 
 #include "base/scalar.h"
 #include "cpu/indices.h"
+#include "cpu/kernels/scalar_math.h"
 #include "cpu/strided_copy.h"
 #include "ops/indexing.h"
 #include "runtime/kernel.h"
@@ -24,13 +25,12 @@ using Update = void (*)(const std::byte* updates, const int64_t* positions, int6
 template <Reduction kReduction, class T>
 T combine(T a, T b) {
   if constexpr (kReduction == Reduction::kMin) {
-    return b < a || std::isnan(b) ? b : a;
+    return smaller(a, b);
   } else if constexpr (kReduction == Reduction::kMax) {
-    return b > a || std::isnan(b) ? b : a;
+    return larger(a, b);
   } else {
-    using Wrapping = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
-    return static_cast<T>(kReduction == Reduction::kAdd ? Wrapping(a) + Wrapping(b)
-                                                        : Wrapping(a) * Wrapping(b));
+    using W = Wrapping<T>;
+    return static_cast<T>(kReduction == Reduction::kAdd ? W(a) + W(b) : W(a) * W(b));
   }
 }
 

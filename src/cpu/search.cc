@@ -9,6 +9,7 @@
 
 #include "base/narrow_float.h"
 #include "base/scalar.h"
+#include "cpu/kernels/scalar_math.h"
 #include "cpu/kernels/select.h"
 #include "ops/indexing.h"
 #include "runtime/kernel.h"
@@ -27,7 +28,7 @@ auto sort_key(T value) {
   constexpr Key kSign = Key{1} << (8 * sizeof(Key) - 1);
   if constexpr (std::is_floating_point_v<T>) {
     const auto bits = std::bit_cast<Key>(value + T{0});
-    return value != value ? ~Key{0} : bits ^ (bits >= kSign ? ~Key{0} : kSign);
+    return is_nan(value) ? ~Key{0} : bits ^ (bits >= kSign ? ~Key{0} : kSign);
   } else {
     return static_cast<Key>(value) ^ (std::is_signed_v<T> ? kSign : Key{0});
   }

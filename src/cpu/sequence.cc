@@ -28,9 +28,10 @@ Tensor with_own_strings(Tensor tensor) {
 }
 
 Shape with_axis(const Shape& shape, int axis, std::optional<int64_t> size, int replaced) {
-  Shape result(std::span(shape).first(axis));
+  const auto sizes = std::span(shape);
+  Shape result(sizes.first(axis));
   if (size) result.push_back(*size);
-  result.append(std::span(shape).subspan(axis + replaced));
+  result.append(sizes.subspan(axis + replaced));
   return result;
 }
 

@@ -7,14 +7,10 @@
 namespace sardonyx {
 
 Rules algebra_rules();
-
 Rules activation_rules();
-
 Rules norm_rules();
-
 Rules matmul_rules();
 Rules attention_rules();
-
 Rules conv_rules();
 
 }  // namespace sardonyx

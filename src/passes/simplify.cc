@@ -8,15 +8,13 @@ namespace {
 const Rules& shared_rules() {
   static const Rules rules = [] {
     const std::initializer_list<Rules> families = {
-        algebra_rules(),
-
-        activation_rules(),
-
-        norm_rules(),
-
-        matmul_rules(),     attention_rules(),
-
-        conv_rules(),
+        // The first rule that matches a node wins. The empty comments keep one family on each line.
+        algebra_rules(),     //
+        activation_rules(),  //
+        norm_rules(),        //
+        matmul_rules(),      //
+        attention_rules(),   //
+        conv_rules(),        //
     };
     Rules all;
     for (const Rules& family : families) all.insert(all.end(), family.begin(), family.end());

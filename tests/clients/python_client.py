@@ -22,7 +22,9 @@ def magika():
     from magika import Magika
 
     model = Magika()
-    return lambda: np.array([model.identify_path(f).output.label.value for f in clients.sample_files()])
+    return lambda: np.array(
+        [model.identify_path(f).output.label.value for f in clients.sample_files()]
+    )
 
 
 def silero_vad():

@@ -136,7 +136,13 @@ def test_embed_layer_normalization():
     mask = np.array([[1, 1, 1, 0, 0], [1] * 5], np.int32)
     inputs = [ids, segments, normal(9, 8), normal(7, 8), normal(2, 8), normal(8), normal(8)]
     check_node("EmbedLayerNormalization", inputs, outputs=2, constants=range(2, 7), **MICROSOFT)
-    check_node("EmbedLayerNormalization", [*inputs, mask, positions], outputs=3, constants=range(2, 7), **MICROSOFT)
+    check_node(
+        "EmbedLayerNormalization",
+        [*inputs, mask, positions],
+        outputs=3,
+        constants=range(2, 7),
+        **MICROSOFT,
+    )
 
 
 def test_skip_layer_normalization():

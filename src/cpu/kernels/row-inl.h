@@ -72,7 +72,7 @@ HWY_INLINE hn::Vec<D> fold_row(D d, int64_t length, hn::Vec<D> identity, Join jo
 
 /// Joins the lanes of `v`.
 template <class D, class Join>
-HWY_INLINE hn::TFromD<D> fold_lanes(D /*d*/, hn::Vec<D> v, Join join) {
+HWY_INLINE hn::TFromD<D> fold_lanes(D /*d*/, hn::Vec<D> v, [[maybe_unused]] Join join) {
   if constexpr (kLanesOf<D> == 1) {
     return hn::GetLane(v);
   } else {

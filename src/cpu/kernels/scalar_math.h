@@ -14,15 +14,21 @@ template <class T>
 using Wrapping = std::conditional_t<std::is_floating_point_v<T>, T,
                                     std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>>;
 
+/// Unlike std::isnan, it costs nothing for an integer.
+template <class T>
+[[gnu::always_inline]] inline bool is_nan(T x) {
+  return x != x;  // NOLINT(misc-redundant-expression)
+}
+
 /// Keeps a NaN in either operand.
 template <class T>
 [[gnu::always_inline]] inline T larger(T a, T b) {
-  return b > a || b != b ? b : a;
+  return b > a || is_nan(b) ? b : a;
 }
 
 template <class T>
 [[gnu::always_inline]] inline T smaller(T a, T b) {
-  return b < a || b != b ? b : a;
+  return b < a || is_nan(b) ? b : a;
 }
 
 /// The nearest T, for a bound that is no NaN.
