@@ -29,7 +29,7 @@ T combine(T a, T b) {
   } else if constexpr (kReduction == Reduction::kMax) {
     return larger(a, b);
   } else {
-    using W = Wrapping<T>;
+    using W = std::conditional_t<std::is_integral_v<T>, Wrapping<T>, T>;
     return static_cast<T>(kReduction == Reduction::kAdd ? W(a) + W(b) : W(a) * W(b));
   }
 }

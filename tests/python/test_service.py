@@ -59,16 +59,16 @@ def test_a_session_works_after_running_out_of_memory(result):
 
 
 def test_the_limit_on_rank():
-    def axes_after_reshape(rank):
+    def sum_over_axes(rank):
         model = text_model(
-            "g (float[1] x) => (y) { deep = Reshape(x, ones) sizes = Shape(deep) y = Size(sizes) }",
+            "g (float[1] x) => (y) { deep = Reshape(x, ones) y = ReduceSum<keepdims = 0>(deep) }",
             ones=np.ones(rank, np.int64),
         )
         return run(model, {"x": np.ones(1, np.float32)})[0]
 
-    assert axes_after_reshape(128) == 128
+    assert sum_over_axes(128) == 1
     with pytest.raises(errors.Fail, match="129 axes, and the limit is 128"):
-        axes_after_reshape(129)
+        sum_over_axes(129)
 
 
 @pytest.mark.parametrize("op", ["Add", "Transpose", "ReduceSum", "Softmax", "Tile"])

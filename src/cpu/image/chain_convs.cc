@@ -32,7 +32,7 @@ void infer_chain(Infer& s) {
     SmallVector<const Facts*, 8> inputs;
     for (size_t i = 0; i < facts.size(); ++i) {
       const bool present = i == 0 || s.has(chain.input_of(link, i));
-      if (present) facts[i].type = i == 0 ? std::move(image) : s.in(chain.input_of(link, i));
+      if (present) facts[i].type = i == 0 ? image : s.in(chain.input_of(link, i));
       inputs.push_back(present ? &facts[i] : nullptr);
     }
     image = std::move(infer(chain.links[link].operation, inputs).front().type);
