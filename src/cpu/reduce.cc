@@ -176,7 +176,7 @@ class Reducer {
       const auto divisor = static_cast<T>(static_cast<double>(count_) * factor);
       for (T& result : std::span(static_cast<T*>(fold.out), results)) {
         result /= divisor;
-        unbounded |= result - result == 0 ? 0 : 1;
+        unbounded |= std::isfinite(result) ? 0 : 1;
       }
     });
     return unbounded == 0;

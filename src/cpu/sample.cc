@@ -38,10 +38,10 @@ class Axis {
     const T held = at > -3 ? std::min(at, last + 3) : -3;
     int64_t first = static_cast<int64_t>(held + 4) - 4;
     first -= static_cast<T>(first) > held;
-    const T t = at == at ? held - static_cast<T>(first) : at;
+    const T t = std::isnan(at) ? at : held - static_cast<T>(first);
     if constexpr (kFilter == Filter::kNearest) {
       first += (t > T{0.5}) | ((t == T{0.5}) & first);
-      weights[0] = at == at ? 1 : at;
+      weights[0] = std::isnan(at) ? at : 1;
     } else if constexpr (kFilter == Filter::kLinear) {
       weights[0] = 1 - t;
       weights[1] = t;

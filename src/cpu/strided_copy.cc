@@ -124,9 +124,10 @@ void StridedCopy::copy_tiles(const std::byte* from, std::byte* to, int64_t begin
 
 void copy_bytes(const std::byte* from, std::byte* to, size_t bytes, Team& team) {
   if (from == to) return;
-  team.for_ranges(static_cast<int64_t>(bytes), 2 * kCopyGrain, [&](int64_t begin, int64_t end, int /*worker*/) {
-    std::memcpy(to + begin, from + begin, static_cast<size_t>(end - begin));
-  });
+  team.for_ranges(static_cast<int64_t>(bytes), 2 * kCopyGrain,
+                  [&](int64_t begin, int64_t end, int /*worker*/) {
+                    std::memcpy(to + begin, from + begin, static_cast<size_t>(end - begin));
+                  });
 }
 
 }  // namespace sardonyx::cpu

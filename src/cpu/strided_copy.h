@@ -1,9 +1,9 @@
 #pragma once
 
-// Transpose, Slice, Expand and Pad are all one copy between two strided arrays. Planning it drops axes of size
-// 1, merges those that run on in both arrays, and takes a dense innermost run as one wide element. So swapping
-// heads, [1, 128, 12, 64] to [1, 12, 128, 64], becomes a 12 by 128 matrix of 256-byte elements. Two axes go to
-// a loop of kernels/copy.h, in tiles that fit the L1 cache, and threads share the tiles.
+// Transpose, Slice, Expand and Pad are all one copy between two strided arrays. Planning it drops axes of
+// size 1, merges those that run on in both arrays, and takes a dense innermost run as one wide element. So
+// swapping heads, [1, 128, 12, 64] to [1, 12, 128, 64], becomes a 12 by 128 matrix of 256-byte elements. Two
+// axes go to a loop of kernels/copy.h, in tiles that fit the L1 cache, and threads share the tiles.
 
 #include <cstddef>
 #include <cstdint>

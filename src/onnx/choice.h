@@ -10,7 +10,8 @@
 namespace sardonyx::onnx {
 
 /// The place of `value` among `names`. Throws, naming the attribute, if it is none of them.
-inline size_t choose(std::string_view attribute, std::string_view value, std::initializer_list<std::string_view> names) {
+inline size_t choose(std::string_view attribute, std::string_view value,
+                     std::initializer_list<std::string_view> names) {
   const auto* found = std::ranges::find(names, value);
   require(found != names.end(), "'{}' is not a value that {} can have", value, attribute);
   return static_cast<size_t>(found - names.begin());

@@ -128,7 +128,7 @@ class Inliner {
 
   void rename(std::string& name, const Call* call) {
     if (call != nullptr) name = call->rename(name);
-    charge(sizeof(name) + name.size());
+    charge(sizeof(std::string) + name.size());
   }
 
   void charge(size_t bytes) {

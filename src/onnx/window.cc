@@ -12,7 +12,8 @@ Window window_attrs(const Import& n, int rank) {
   const auto read = [&](std::string_view name, Shape& values) {
     const Shape given = n.ints_attr(name);
     if (given.empty()) return;
-    require(given.size() == values.size(), "expected {} {} for {} spatial axes, got {}", values.size(), name, rank, given);
+    require(given.size() == values.size(), "expected {} {} for {} spatial axes, got {}", values.size(), name,
+            rank, given);
     values = given;
   };
   read("strides", window.strides);

@@ -38,16 +38,18 @@ void infer_integer_product(Infer& s) {
   const auto& op = s.attrs<IntegerProduct>();
   const Type& x = s.in(kX);
   const Type& weights = s.in(kWeights);
-  require(is_8_bit_integer(x.dtype) && is_8_bit_integer(weights.dtype), "expected int8 or uint8, got {} and {}", x,
-          weights);
-  Dims dims = op.window ? convolved(x, weights, *op.window, op.groups) : multiplied(x, weights, op.transpose_weights);
+  require(is_8_bit_integer(x.dtype) && is_8_bit_integer(weights.dtype),
+          "expected int8 or uint8, got {} and {}", x, weights);
+  Dims dims =
+      op.window ? convolved(x, weights, *op.window, op.groups) : multiplied(x, weights, op.transpose_weights);
 
   const auto check = [&](size_t input, const char* what, DType dtype, const Dim& count) {
     if (!s.has(input)) return;
     const Type& type = s.in(input);
     const Dim size = product(type.dims);
     require(type.dtype == dtype && (may_equal(size, 1) || may_equal(size, count)),
-            "the {} must be one {}{}, but is {}", what, dtype, count == 1 ? "" : text(" or {} of them", count), type);
+            "the {} must be one {}{}, but is {}", what, dtype,
+            count == 1 ? "" : text(" or {} of them", count), type);
   };
   check(kXZero, "input's zero point", x.dtype, 1);
   check(kWeightsZero, "weights' zero point", weights.dtype, dims.back());
@@ -71,24 +73,30 @@ void infer_integer_product(Infer& s) {
 }
 
 /// x with its stack of matrices broadcast together with that of `other`.
-Val stacked_like(Val x, Val other) { return expand(x, {shape_of(other, axis_range(0, other.rank() - 2)), 1, 1}); }
+Val stacked_like(Val x, Val other) {
+  return expand(x, {shape_of(other, axis_range(0, other.rank() - 2)), 1, 1});
+}
 
 }  // namespace
 
 const OpDef IntegerProduct::def = {.name = "IntegerProduct", .infer = infer_integer_product};
 
 std::string IntegerProduct::describe() const {
-  return window ? window->describe() + (groups == 1 ? "" : text(" groups={}", groups)) : transpose_weights ? "NT" : "NN";
+  return window              ? window->describe() + (groups == 1 ? "" : text(" groups={}", groups))
+         : transpose_weights ? "NT"
+                             : "NN";
 }
 
 IntegerOperands IntegerOperands::of(Builder& builder, const Node& node) {
   const auto at = [&](size_t input) { return builder.val(node.input(input)); };
-  return {at(kX), at(kWeights), at(kXZero), at(kWeightsZero), at(kOffset), at(kScale), at(kBias), at(kYZero), at(kAddend)};
+  return {at(kX),     at(kWeights), at(kXZero), at(kWeightsZero), at(kOffset),
+          at(kScale), at(kBias),    at(kYZero), at(kAddend)};
 }
 
 Val integer_product(IntegerProduct op, const IntegerOperands& operands) {
   const auto& [x, weights, x_zero, weights_zero, offset, scale, bias, y_zero, addend] = operands;
-  return x.builder().add(std::move(op), {x, weights, x_zero, weights_zero, offset, scale, bias, y_zero, addend});
+  return x.builder().add(std::move(op),
+                         {x, weights, x_zero, weights_zero, offset, scale, bias, y_zero, addend});
 }
 
 Val integer_matmul(IntegerOperands operands) {

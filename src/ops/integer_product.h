@@ -19,7 +19,18 @@ namespace sardonyx {
 /// x_zero and y_zero have one element. w_zero, offset, scale and bias have one, or one for each column of the
 /// result. The addend has the type of the result.
 struct IntegerProduct {
-  enum Input : uint8_t { kX, kWeights, kXZero, kWeightsZero, kOffset, kScale, kBias, kYZero, kAddend, kInputCount };
+  enum Input : uint8_t {
+    kX,
+    kWeights,
+    kXZero,
+    kWeightsZero,
+    kOffset,
+    kScale,
+    kBias,
+    kYZero,
+    kAddend,
+    kInputCount
+  };
 
   /// In steps of the quantized value that follows, counted from its zero point.
   struct Clamp {

@@ -16,8 +16,8 @@ struct MatMul {
   bool operator==(const MatMul&) const = default;
 };
 
-/// (x, weights, groups): each row of x, [M, K], times those of the matrices [G, K, N] that its row of `groups`,
-/// int64 [M, S], picks. The result is [M, S, N].
+/// (x, weights, groups): each row of x, [M, K], times those of the matrices [G, K, N] that its row of
+/// `groups`, int64 [M, S], picks. The result is [M, S, N].
 struct GroupedMatMul {
   static const OpDef def;
   bool transpose_weights = false;

@@ -56,8 +56,8 @@ struct Pad {
   bool operator==(const Pad&) const = default;
 };
 
-/// (x, indices): the indices' axes take the place of `axis`. Here and in indexing.h an index is an int32 or an
-/// int64, a negative one counts from the end, and one out of range is an error.
+/// (x, indices): the indices' axes take the place of `axis`. Here and in indexing.h an index is an int32 or
+/// an int64, a negative one counts from the end, and one out of range is an error.
 struct Gather {
   static const OpDef def;
   int axis = 0;

@@ -9,8 +9,8 @@ namespace sardonyx {
 /// axes is a Reduce instead.
 struct Pool {
   enum class Kind : uint8_t {
-    kMax,         ///< Padding takes no part.
-    kMean,        ///< Of the elements inside the input.
+    kMax,   ///< Padding takes no part.
+    kMean,  ///< Of the elements inside the input.
     /// Counts padding as zeros. What `ceil_mode` adds past it counts only on a dilated axis: ONNX's
     /// conformance cases have it so there, and PyTorch's way elsewhere.
     kPaddedMean,

@@ -26,10 +26,13 @@ void infer_pool_boxes(Infer& s) {
   require(is_float(x.dtype) && x.rank() == 4, "expected images of floats, got {}", x);
   require(boxes.dtype == x.dtype && boxes.rank() == 2 && may_equal(boxes.dim(1), 4),
           "expected four numbers of type {} for each box, got {}", x.dtype, boxes);
-  require(s.in(2).dtype == DType::kInt64 && s.in(2).rank() == 1, "expected an int64 for each box, got {}", s.in(2));
+  require(s.in(2).dtype == DType::kInt64 && s.in(2).rank() == 1, "expected an int64 for each box, got {}",
+          s.in(2));
   require(op.height > 0 && op.width > 0, "cannot pool to {} by {}", op.height, op.width);
-  require(op.samples >= 0 && op.samples <= 256, "the sampling ratio is {}, but must be from 0 to 256", op.samples);
-  s.add(x.dtype, {unify(boxes.dim(0), s.in(2).dim(0), "the numbers of boxes and of their images"), op.height, op.width, x.dim(3)});
+  require(op.samples >= 0 && op.samples <= 256, "the sampling ratio is {}, but must be from 0 to 256",
+          op.samples);
+  s.add(x.dtype, {unify(boxes.dim(0), s.in(2).dim(0), "the numbers of boxes and of their images"), op.height,
+                  op.width, x.dim(3)});
 }
 
 void infer_fold_blocks(Infer& s) {
@@ -56,7 +59,8 @@ void infer_fold_blocks(Infer& s) {
 
 const OpDef Sample::def = {.name = "Sample", .infer = infer_sample};
 const OpDef PoolBoxes::def = {.name = "PoolBoxes", .infer = infer_pool_boxes};
-const OpDef FoldBlocks::def = {.name = "FoldBlocks", .infer = infer_fold_blocks, .shape_inputs = inputs_at(1)};
+const OpDef FoldBlocks::def = {
+    .name = "FoldBlocks", .infer = infer_fold_blocks, .shape_inputs = inputs_at(1)};
 const OpDef SuppressBoxes::def = {.name = "SuppressBoxes",
                                   .infer = [](Infer& s) { s.add(DType::kInt64, {Dim::unknown(), 3}); },
                                   .dynamic = true};

@@ -7,13 +7,13 @@
 
 namespace sardonyx {
 
-/// (x, points): [N, spatial..., C] interpolated at [N, places..., spatial axes], which gives [N, places..., C].
-/// A point's coordinates go from the innermost axis outwards.
+/// (x, points): [N, spatial..., C] interpolated at [N, places..., spatial axes], which gives [N, places...,
+/// C]. A point's coordinates go from the innermost axis outwards.
 struct Sample {
   enum class Filter : uint8_t { kLinear, kNearest, kCubic };
   enum class Outside : uint8_t { kZeros, kBorder, kReflection };
-  /// Where -1 and 1 lie: on the image's edges or on the centres of its outer pixels. Or else coordinates count
-  /// pixels.
+  /// Where -1 and 1 lie: on the image's edges or on the centres of its outer pixels. Or else coordinates
+  /// count pixels.
   enum class Units : uint8_t { kEdges, kCentres, kPixels };
 
   static const OpDef def;
@@ -53,8 +53,8 @@ struct FoldBlocks {
   bool operator==(const FoldBlocks&) const = default;
 };
 
-/// (boxes, scores, most, overlap, least score): non-maximum suppression, as ONNX has it. The last three may be
-/// absent.
+/// (boxes, scores, most, overlap, least score): non-maximum suppression, as ONNX has it. The last three may
+/// be absent.
 struct SuppressBoxes {
   static const OpDef def;
   bool centered = false;  ///< A box is its centre and size, rather than two corners.

@@ -6,7 +6,8 @@ namespace sardonyx {
 namespace {
 
 const Dims& dims_of_strings(const Infer& s, size_t input) {
-  require(s.in(input).is_ranked_tensor() && s.in(input).dtype == DType::kString, "expected strings, got {}", s.in(input));
+  require(s.in(input).is_ranked_tensor() && s.in(input).dtype == DType::kString, "expected strings, got {}",
+          s.in(input));
   return s.in(input).dims;
 }
 

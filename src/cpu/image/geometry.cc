@@ -20,7 +20,8 @@ int64_t Geometry::most_sources() const {
   return count;
 }
 
-std::span<const SourceLine> Geometry::sources(int64_t output_line, const Lines& input, SourceLine* room) const {
+std::span<const SourceLine> Geometry::sources(int64_t output_line, const Lines& input,
+                                              SourceLine* room) const {
   // From the innermost axis outward: each repeats the list so far, once for each of its own taps.
   room[0] = {0, 0};
   int64_t count = 1;
@@ -43,9 +44,9 @@ std::span<const SourceLine> Geometry::sources(int64_t output_line, const Lines& 
     tap_step *= axis.taps;
   }
   for (int64_t j = 0; j < count; ++j) {
- room[j].line += output_line * line_step;
- room[j].data = input.at(room[j].line);
-}
+    room[j].line += output_line * line_step;
+    room[j].data = input.at(room[j].line);
+  }
   return {room, static_cast<size_t>(count)};
 }
 

@@ -32,8 +32,9 @@ int64_t source_pixel(const Geometry& g, bool transposed, int64_t pixel, int64_t 
 Step bind_double_conv(Binding& b) {
   const auto* conv = b.operation().op.as<Conv>();
   const bool transposed = conv == nullptr;
-  const Geometry g = transposed ? transposed_geometry(b)
-                                : Geometry::of(conv->window, b.in(0).shape, std::span(b.in(1).shape).subspan(2));
+  const Geometry g = transposed
+                         ? transposed_geometry(b)
+                         : Geometry::of(conv->window, b.in(0).shape, std::span(b.in(1).shape).subspan(2));
   const int64_t groups = transposed ? b.attrs<ConvTranspose>().groups : conv->groups;
   const int64_t columns = b.out(0).dim(-1);
   const int64_t inputs = g.channels / groups;
@@ -42,26 +43,29 @@ Step bind_double_conv(Binding& b) {
   const int64_t input_step = transposed ? outputs * taps : taps;
   const int64_t output_step = transposed ? taps : inputs * taps;
   return [=, has_bias = b.has(2), has_scale = b.has(3)](const Call& call) {
-    call.team.for_ranges(g.output_pixels(), 4096 / (columns * (inputs * taps + 1)) + 1, [&](int64_t first, int64_t last, int /*worker*/) {
-      for (int64_t pixel = first; pixel < last; ++pixel) {
-        double* sums = call.out<double>(0) + pixel * columns;
-        std::fill_n(sums, columns, 0.0);
-        for (int64_t tap = 0; tap < taps; ++tap) {
-          const int64_t source = source_pixel(g, transposed, pixel, tap);
-          for (int64_t group = 0; source >= 0 && group < groups; ++group) {
-            const double* x = call.in<double>(0) + source * g.channels + group * inputs;
-            const double* weights = call.in<double>(1) + group * inputs * outputs * taps + tap;
-            for (int64_t i = 0; i < inputs; ++i) {
-              for (int64_t o = 0; o < outputs; ++o) sums[group * outputs + o] += x[i] * weights[i * input_step + o * output_step];
+    call.team.for_ranges(
+        g.output_pixels(), 4096 / (columns * (inputs * taps + 1)) + 1,
+        [&](int64_t first, int64_t last, int /*worker*/) {
+          for (int64_t pixel = first; pixel < last; ++pixel) {
+            double* sums = call.out<double>(0) + pixel * columns;
+            std::fill_n(sums, columns, 0.0);
+            for (int64_t tap = 0; tap < taps; ++tap) {
+              const int64_t source = source_pixel(g, transposed, pixel, tap);
+              for (int64_t group = 0; source >= 0 && group < groups; ++group) {
+                const double* x = call.in<double>(0) + source * g.channels + group * inputs;
+                const double* weights = call.in<double>(1) + group * inputs * outputs * taps + tap;
+                for (int64_t i = 0; i < inputs; ++i) {
+                  for (int64_t o = 0; o < outputs; ++o)
+                    sums[group * outputs + o] += x[i] * weights[i * input_step + o * output_step];
+                }
+              }
+            }
+            for (int64_t c = 0; c < columns; ++c) {
+              if (has_scale) sums[c] *= call.in<double>(3)[c];
+              if (has_bias) sums[c] += call.in<double>(2)[c];
             }
           }
-        }
-        for (int64_t c = 0; c < columns; ++c) {
-          if (has_scale) sums[c] *= call.in<double>(3)[c];
-          if (has_bias) sums[c] += call.in<double>(2)[c];
-        }
-      }
-    });
+        });
   };
 }
 

@@ -113,7 +113,8 @@ std::vector<ResizedAxis> resized_axes(const Binding& b) {
   const int64_t count = std::ssize(op.axes);
   for (int64_t i = 0; i < count; ++i) {
     ResizedAxis& axis = axes[op.axes[i]];
-    Projection project{op.mapping, static_cast<double>(axis.input), static_cast<double>(axis.output), shared, given, ratio};
+    Projection project{
+        op.mapping, static_cast<double>(axis.input), static_cast<double>(axis.output), shared, given, ratio};
     if (given) project.scale = load_double(*b.in(2).value, i);
     if (ratio) project.scale = project.output / project.input;
     if (op.mapping == Resize::Mapping::kCrop) {

@@ -16,7 +16,9 @@ struct ResizedAxis {
   std::vector<double> weights;
 
   Sample operator[](int64_t place) const { return samples.empty() ? Sample{place, 1, 0} : samples[place]; }
-  double weight(const Sample& sample, int64_t tap) const { return weights.empty() ? 1 : weights[sample.weights + tap]; }
+  double weight(const Sample& sample, int64_t tap) const {
+    return weights.empty() ? 1 : weights[sample.weights + tap];
+  }
 };
 
 /// One for each axis of a Resize node's input.

@@ -40,7 +40,8 @@ class Stage {
 
 using BindStage = std::function<std::shared_ptr<const Stage>(Binding&)>;
 
-/// For a float32 Conv, or a ConvTranspose of stride 1. A planar input is channels-first, and its weights must be those of `takes_planar`.
+/// For a float32 Conv, or a ConvTranspose of stride 1. A planar input is channels-first, and its weights must
+/// be those of `takes_planar`.
 BindStage prepare_conv_stage(Preparation& preparation, bool planar = false);
 bool takes_planar(const Shape& weights, const Window& window, int64_t groups);
 

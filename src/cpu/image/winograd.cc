@@ -24,7 +24,8 @@ double cost_of(const WinogradScheme& scheme, const TiledImage& image, int64_t ti
   // The transforms wait for memory, which a direct product does not.
   constexpr double kPerPixel = 12;
   const auto vectors = [](int64_t channels, int64_t unit) {
-    return static_cast<double>(round_up(channels, unit) / vector_width());
+    const int64_t whole = round_up(channels, unit) / vector_width();
+    return static_cast<double>(whole);
   };
   const auto count = static_cast<double>(tiles);
   const auto blocks = static_cast<double>(ceil_div(tiles, most_tiles(scheme)));

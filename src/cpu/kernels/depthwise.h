@@ -32,7 +32,7 @@ struct DepthwiseLine {
   std::span<const SourceLine> sources;
   Interval held;  ///< The input channels that each pixel of the sources has.
   Interval outputs;
-  Interval channels;  ///< At least one vector, and starting at a multiple of one.
+  Interval channels;     ///< At least one vector, and starting at a multiple of one.
   float* out = nullptr;  ///< At the first of `outputs` and `channels`, as is `finish`. It overlaps no input.
   int64_t out_stride = 0;
   Finish finish;

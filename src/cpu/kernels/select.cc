@@ -38,7 +38,8 @@ bool resolve(const Index* indices, int64_t count, int64_t size, int64_t* positio
   const hn::ScalableTag<int64_t> d;
   const int64_t whole = count - count % static_cast<int64_t>(hn::Lanes(d));
   const bool head_in_range = resolve_vectors(d, indices, 0, whole, size, positions);
-  return resolve_vectors(hn::CappedTag<int64_t, 1>(), indices, whole, count, size, positions) && head_in_range;
+  return resolve_vectors(hn::CappedTag<int64_t, 1>(), indices, whole, count, size, positions) &&
+         head_in_range;
 }
 
 template <bool kBelow>
@@ -82,7 +83,8 @@ int64_t count_true(const uint8_t* flags, int64_t count) {
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   int64_t zeros = 0;
   int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) zeros += hn::CountTrue(d, hn::Eq(hn::LoadU(d, flags + i), hn::Zero(d)));
+  for (; i + lanes <= count; i += lanes)
+    zeros += hn::CountTrue(d, hn::Eq(hn::LoadU(d, flags + i), hn::Zero(d)));
   for (; i < count; ++i) zeros += flags[i] == 0 ? 1 : 0;
   return count - zeros;
 }
@@ -129,7 +131,9 @@ int64_t find_beyond(const float* x, int64_t begin, int64_t end, float bound, boo
   return HWY_DYNAMIC_DISPATCH(find_float_beyond)(x, begin, end, bound, below);
 }
 
-int64_t count_true(const uint8_t* flags, int64_t count) { return HWY_DYNAMIC_DISPATCH(count_true)(flags, count); }
+int64_t count_true(const uint8_t* flags, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(count_true)(flags, count);
+}
 
 int64_t find_true(const uint8_t* flags, int64_t count, int64_t* positions) {
   return HWY_DYNAMIC_DISPATCH(find_true)(flags, count, positions);

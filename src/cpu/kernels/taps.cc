@@ -49,7 +49,8 @@ void blend(const Tap<T>* taps, int64_t count, int64_t pixels, int64_t channels, 
   for (int64_t pixel = 0; pixel < pixels; ++pixel, taps += count, out += channels) {
     int64_t channel = 0;
     if constexpr (kLanes == HWY_LANES(T)) {
-      for (; channel + 4 * kStep <= channels; channel += 4 * kStep) blend_channels<kLargest, 4>(d, taps, count, channel, out);
+      for (; channel + 4 * kStep <= channels; channel += 4 * kStep)
+        blend_channels<kLargest, 4>(d, taps, count, channel, out);
     }
     for (; channel < channels; channel += kStep) {
       blend_channels<kLargest, 1>(d, taps, count, std::min(channel, channels - kStep), out);
@@ -57,12 +58,16 @@ void blend(const Tap<T>* taps, int64_t count, int64_t pixels, int64_t channels, 
   }
 }
 
-void blend_floats(const Tap<float>* taps, int64_t count, int64_t pixels, int64_t channels, bool largest, float* out) {
-  (largest ? blend<true, HWY_LANES(float), float> : blend<false, HWY_LANES(float), float>)(taps, count, pixels, channels, out);
+void blend_floats(const Tap<float>* taps, int64_t count, int64_t pixels, int64_t channels, bool largest,
+                  float* out) {
+  (largest ? blend<true, HWY_LANES(float), float>
+           : blend<false, HWY_LANES(float), float>)(taps, count, pixels, channels, out);
 }
 
-void blend_doubles(const Tap<double>* taps, int64_t count, int64_t pixels, int64_t channels, bool largest, double* out) {
-  (largest ? blend<true, HWY_LANES(double), double> : blend<false, HWY_LANES(double), double>)(taps, count, pixels, channels, out);
+void blend_doubles(const Tap<double>* taps, int64_t count, int64_t pixels, int64_t channels, bool largest,
+                   double* out) {
+  (largest ? blend<true, HWY_LANES(double), double>
+           : blend<false, HWY_LANES(double), double>)(taps, count, pixels, channels, out);
 }
 
 bool overlaps_any(const Box& box, const BoxBlock* others, int64_t blocks, float limit) {
@@ -94,11 +99,13 @@ HWY_EXPORT(blend_floats);
 HWY_EXPORT(blend_doubles);
 HWY_EXPORT(overlaps_any);
 
-void blend_taps(const Tap<float>* taps, int64_t count, int64_t pixels, int64_t channels, bool largest, float* out) {
+void blend_taps(const Tap<float>* taps, int64_t count, int64_t pixels, int64_t channels, bool largest,
+                float* out) {
   HWY_DYNAMIC_DISPATCH(blend_floats)(taps, count, pixels, channels, largest, out);
 }
 
-void blend_taps(const Tap<double>* taps, int64_t count, int64_t pixels, int64_t channels, bool largest, double* out) {
+void blend_taps(const Tap<double>* taps, int64_t count, int64_t pixels, int64_t channels, bool largest,
+                double* out) {
   HWY_DYNAMIC_DISPATCH(blend_doubles)(taps, count, pixels, channels, largest, out);
 }
 

@@ -14,8 +14,10 @@ struct Tap {
 
 /// Makes `pixels` consecutive pixels, each from the next `count` taps, which is at least one: their weighted
 /// sum or, if `largest`, the largest of its terms.
-void blend_taps(const Tap<float>* taps, int64_t count, int64_t pixels, int64_t channels, bool largest, float* out);
-void blend_taps(const Tap<double>* taps, int64_t count, int64_t pixels, int64_t channels, bool largest, double* out);
+void blend_taps(const Tap<float>* taps, int64_t count, int64_t pixels, int64_t channels, bool largest,
+                float* out);
+void blend_taps(const Tap<double>* taps, int64_t count, int64_t pixels, int64_t channels, bool largest,
+                double* out);
 
 struct Box {
   float top, left, bottom, right;

@@ -53,7 +53,8 @@ uint32_t ForestKeys::threshold(const Forest& forest, Forest::Link branch) const 
 
 void ForestKeys::make_row(const float* x, uint32_t* keys) const {
   *keys = 0;
-  for (const KeyColumn& column : columns_) *(keys += kWalkLanes) = key_of(x[column.feature], column.missing_key);
+  for (const KeyColumn& column : columns_)
+    *(keys += kWalkLanes) = key_of(x[column.feature], column.missing_key);
 }
 
 void ForestKeys::make_row(const double* x, uint32_t* keys) const {
@@ -101,8 +102,8 @@ std::span<const Forest::Link> BranchNumbers::visit(Forest::Link root) {
   return branches_;
 }
 
-ForestSlots::ForestSlots(const Forest& forest, const ForestKeys& keys, std::span<const uint32_t> branch_counts,
-                         LeafPayload payload)
+ForestSlots::ForestSlots(const Forest& forest, const ForestKeys& keys,
+                         std::span<const uint32_t> branch_counts, LeafPayload payload)
     : roots_(round_up(forest.roots.size(), kWalkLanes)) {
   size_t count = 0;
   auto highest = static_cast<size_t>(keys.group_size());

@@ -15,14 +15,16 @@ Val times(Val x, double factor) { return factor == 1 ? x : x * factor; }
 Val import_gemm(Import& n) {
   const Val a = n.input(0);
   const Val b = n.input(1);
-  require(a.rank() >= 1 && b.rank() == 2 && a.dtype() == b.dtype(), "cannot multiply {} by the matrix {}", a.type(), b.type());
+  require(a.rank() >= 1 && b.rank() == 2 && a.dtype() == b.dtype(), "cannot multiply {} by the matrix {}",
+          a.type(), b.type());
   const double alpha = n.float_attr("alpha", 1);
   const double beta = n.float_attr("beta", 1);
   // Integers pass through floats only for a factor that is a fraction.
   const bool fractional = is_integer(a.dtype()) && (alpha != std::trunc(alpha) || beta != std::trunc(beta));
   const auto widened = [&](Val x) { return fractional ? cast(x, DType::kFloat64) : x; };
 
-  const Val product = n.builder().add(MatMul{a.rank() > 1 && n.flag("transA"), n.flag("transB")}, {with_rank(a, 2), b});
+  const Val product =
+      n.builder().add(MatMul{a.rank() > 1 && n.flag("transA"), n.flag("transB")}, {with_rank(a, 2), b});
   Val result = times(widened(a.rank() == 1 ? squeeze(product, {0}) : product), alpha);
   if (n.has_input(2) && beta != 0) {
     require(n.input(2).rank() <= result.rank(), "cannot add {} to {}", n.input(2).type(), result.type());
@@ -32,7 +34,8 @@ Val import_gemm(Import& n) {
 }
 
 Val import_grouped_matmul(Import& n) {
-  const Val product = n.builder().add(GroupedMatMul{n.flag("transB")}, {n.input(0), n.input(1), cast(n.input(2), DType::kInt64)});
+  const Val product = n.builder().add(GroupedMatMul{n.flag("transB")},
+                                      {n.input(0), n.input(1), cast(n.input(2), DType::kInt64)});
   if (!n.has_input(3)) return product;
   require(n.input(3).rank() == 2, "the bias must have a row for each group, but is {}", n.input(3).type());
   return product + gather(n.input(3), n.input(2), 0);

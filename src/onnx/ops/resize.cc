@@ -48,12 +48,14 @@ Val import_resize(Import& n) {
   Resize op{
       .axes = axes.empty() ? axis_range(0, x.rank()) : normalize_axes(axes, x.rank()),
       .filter = choice_attr<Resize::Filter>(n, "mode", {"nearest", "linear", "cubic"}),
-      .mapping = choice_attr<Resize::Mapping>(n, "coordinate_transformation_mode",
+      .mapping = choice_attr<Resize::Mapping>(
+          n, "coordinate_transformation_mode",
           {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
            "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
       .rounding = choice_attr<Resize::Rounding>(n, "nearest_mode",
-                                           {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
-      .fit = choice_attr<Resize::Fit>(n, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}),
+                                                {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
+      .fit =
+          choice_attr<Resize::Fit>(n, "keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}),
       .antialias = n.flag("antialias"),
       .exclude_outside = n.flag("exclude_outside"),
       .cubic_a = n.float_attr("cubic_coeff_a", -0.75F),
