@@ -231,7 +231,7 @@ void multiply_int16_panel(const PackedRows& a, const uint8_t* panel, int32_t* su
 int64_t integer_panel_width() { return HWY_DYNAMIC_DISPATCH(integer_panel_width)(); }
 
 bool has_vnni() {
-  static const bool has = std::getenv("SARDONYX_NO_VNNI") == nullptr && HWY_DYNAMIC_DISPATCH(cpu_has_vnni)();
+  static const bool has = std::getenv("SARDONYX_VNNI") != nullptr && HWY_DYNAMIC_DISPATCH(cpu_has_vnni)();
   return has;
 }
 

@@ -86,7 +86,7 @@ struct Prefetch {
 /// The same for one panel, where the rows and the panel have a pair of int16s in place of each quad.
 void multiply_int16_panel(const PackedRows& a, const uint8_t* panel, int32_t* sums, Prefetch next);
 
-/// Whether the CPU has VNNI for the instruction set in use, and SARDONYX_NO_VNNI is not set.
+/// Whether the CPU has VNNI for the instruction set in use, and SARDONYX_VNNI asks for this untried path.
 bool has_vnni();
 
 }  // namespace sardonyx::cpu

@@ -27,7 +27,8 @@ constexpr std::array<Isa, 5> kIsas = {{
 
 const Isa& capped_by_environment() {
   const char* cap = std::getenv("SARDONYX_MAX_ISA");
-  if (cap == nullptr || *cap == 0) return kIsas.front();
+  // The AVX-512 kernels have not passed the tests on such a CPU yet, so they run only when asked for.
+  if (cap == nullptr || *cap == 0) cap = "avx2";
   for (const Isa& isa : kIsas) {
     if (strcasecmp(cap, isa.name) == 0) return isa;
   }
