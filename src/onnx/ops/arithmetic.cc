@@ -86,6 +86,12 @@ Val import_is_inf(Import& n) {
   return positive ? equal(x, INFINITY) : negative ? equal(x, -INFINITY) : x < -INFINITY;
 }
 
+/// Narrow floats stay as they are, so that a GELU is recognised and not rounded halfway.
+Val import_erf(Import& n) {
+  const Val x = n.input(0);
+  return is_float(x.dtype()) ? apply(Math::kErf, x) : cast(apply(Math::kErf, as_real(x)), x.dtype());
+}
+
 Val import_clip(Import& n) {
   const Val x = n.input(0);
   if (n.opset() < 11) return clamp(x, n.float_attr("min", -INFINITY), n.float_attr("max", INFINITY));
@@ -136,7 +142,7 @@ Family arithmetic_family() {
               {"Asinh", unary<kAsinh>},
               {"Acosh", unary<kAcosh>},
               {"Atanh", unary<kAtanh>},
-              {"Erf", [](Import& n) { return cast(apply(kErf, as_real(n.input(0))), n.input(0).dtype()); }},
+              {"Erf", import_erf},
               {"Clip", import_clip},
               {"Add", binary<kAdd>},
               {"Sub", binary<kSub>},
