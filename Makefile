@@ -97,7 +97,7 @@ lint: $(VENV)/lint.done $(BUILD)/bindings.done
 memcheck: $(VENV)/memcheck.done
 	cmake -S . -B $(MEMCHECK) -G Ninja -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_C_COMPILER=clang-19 -DSARDONYX_SANITIZE=ON \
 		-DSARDONYX_ONLY_ISA=$(MEMCHECK_ISA) -DSARDONYX_PYTHON=ON -DSARDONYX_TESTS=ON -DPython_EXECUTABLE=$(BIN)/python
-	cmake --build $(MEMCHECK) --target _core sardonyx_tests
+	cmake --build $(MEMCHECK) --target _core sardonyx_cli sardonyx_tests
 	UBSAN_OPTIONS=halt_on_error=1 $(MEMCHECK)/tests/sardonyx_tests --gtest_brief=1
 	$(SANITIZED_PYTHON) -m pytest --numprocesses auto --capture=sys tests/api tests/onnx tests/passes tests/python tests/training $(ARGS)
 	$(SANITIZED_PYTHON) -m support.damage --count 20000
